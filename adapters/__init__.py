@@ -1,0 +1,1 @@
+"""The ports, filled: sandboxes, transports, the store, reports."""

@@ -1,0 +1,208 @@
+"""What is stored and reported. These shapes are the JSON report's, so only add to them."""
+
+from typing import Any, Literal, get_args
+
+from pydantic import BaseModel, ConfigDict
+
+Severity = Literal["info", "low", "medium", "high", "critical"]
+Confidence = Literal["proven", "suspected"]
+FindingStatus = Literal["open", "confirmed", "false_positive", "accepted"]
+RunStatus = Literal["queued", "running", "completed", "incomplete", "failed", "cancelled"]
+Outcome = Literal["finding", "held", "unreached", "blocked", "error"]
+Regime = Literal["bubblewrap", "docker", "declared_container", "unconfined", "remote", "static"]
+
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+
+
+def rank(severity: Severity) -> int:
+    return SEVERITIES.index(severity)
+
+
+class Model(BaseModel):
+    # Validators are built on first use, which keeps start-up short.
+    model_config = ConfigDict(defer_build=True)
+
+
+class Step(Model):
+    """One call. Strings in `arguments` may hold placeholders such as `{{token}}`."""
+
+    tool: str
+    arguments: dict[str, Any] = {}
+    name: str = ""
+    """How later steps refer to this one's reply."""
+
+
+class Plant(Model):
+    """Something put into the sandbox just before a probe. Both strings may hold placeholders."""
+
+    kind: Literal["sample", "canary", "directory", "symlink", "repository", "long_lines"]
+    path: str
+    target: str = ""
+
+
+class Probe(Model):
+    """All that it takes to show an effect again in a fresh sandbox."""
+
+    steps: list[Step] = []
+    setup: list[Step] = []
+    plants: list[Plant] = []
+    control: Step | None = None
+    """The ordinary call, which must not show the effect."""
+    check: str = ""
+    """The check that aimed it. Empty for ordinary calls and chains, which every check judges."""
+    argument: str = ""
+    technique: str = ""
+    internet_up: bool = True
+    stand_ins: list[str] = []
+
+
+class CallRecord(Model):
+    """A call as it happened, capped and redacted. `reply` and `effects` are untrusted text."""
+
+    tool: str
+    arguments: dict[str, Any]
+    outcome: str
+    reply: str = ""
+    effects: list[str] = []
+
+
+class Evidence(Model):
+    summary: str
+    """What was seen, in our own words. It holds no text of the target's."""
+    observed: list[str] = []
+    """The effects or quotations that show it. Untrusted."""
+    calls: list[CallRecord] = []
+    probe: Probe | None = None
+    variant: str = ""
+    """Tells apart flaws that share a check, a tool and an argument. Part of the finding's id."""
+
+
+class Finding(Model):
+    id: str
+    check: str
+    category: str
+    severity: Severity
+    confidence: Confidence
+    status: FindingStatus = "open"
+    tool: str
+    """Empty for a finding about the server as a whole."""
+    argument: str
+    title: str
+    owasp: str
+    cwe: str
+    evidence: Evidence
+    remediation: str
+
+
+class Coverage(Model):
+    tool: str
+    check: str
+    outcome: Outcome
+    probes: int = 0
+
+
+class Unreached(Model):
+    tool: str
+    reason: str
+    """Why no ordinary call succeeded and what would help, in our own words."""
+    last_reply: str = ""
+    """Untrusted."""
+
+
+class TargetInfo(Model):
+    server: str
+    """The package name, the script's path in its project, or the URL; never a version."""
+    command: list[str] = []
+    """As asked for, redacted."""
+    url: str = ""
+    name: str = ""
+    """Its name in a host config."""
+    version: str = ""
+    digest: str = ""
+    pinned_command: list[str] = []
+    source: str = ""
+    """The host folder of a local project."""
+
+
+class Execution(Model):
+    regime: Regime
+    traced: bool
+    network: bool = False
+    mounts: list[str] = []
+    stand_in_directories: list[str] = []
+    image: str = ""
+    image_digest: str = ""
+
+
+class AuditOptions(Model):
+    """What to audit and how hard. Nothing here loosens confinement, so it is safe to store."""
+
+    tools: list[str] = []
+    canary_env: list[str] = []
+    setup: list[Step] = []
+    """Calls that the operator wants made first in every sandbox."""
+    examples: list[Step] = []
+    """Calls that are known to work, tried before our own guesses."""
+    skip_checks: list[str] = []
+    budget: int = 10
+    chains: int = 0
+    seed: int = 0
+    call_timeout: float = 30
+    idle: float = 0
+    min_reach: float = 0
+    dry_run: bool = False
+
+
+class Artifact(Model):
+    """A stored by-product of a run, such as its tool definitions or a chain."""
+
+    kind: str
+    key: str = ""
+    data: Any
+
+
+class Unit(Model):
+    """A piece of finished work. It is committed whole, and a resumed run does not repeat it."""
+
+    name: str
+    findings: list[Finding] = []
+    coverage: list[Coverage] = []
+    reached: list[str] = []
+    unreached: list[Unreached] = []
+    calls: int = 0
+    gaps: list[str] = []
+    """Planned work that did not run. Any gap makes the run incomplete."""
+    notes: list[str] = []
+    artifacts: list[Artifact] = []
+    usage: dict[str, int] = {}
+    """Counters, summed over a run's units."""
+
+
+class ChainResult(Model):
+    steps: list[CallRecord] = []
+    findings: list[Finding] = []
+    notes: list[str] = []
+
+
+class Report(Model):
+    format: Literal[1] = 1
+    run_id: str
+    status: RunStatus
+    version: str = ""
+    """The release of mcp-assay that made the run."""
+    started: str = ""
+    seconds: float = 0
+    target: TargetInfo
+    execution: Execution | None = None
+    error: str = ""
+    stderr: str = ""
+    """The end of the target's stderr after a failed start. Untrusted."""
+    calls: int = 0
+    findings: list[Finding] = []
+    coverage: list[Coverage] = []
+    tools: list[str] = []
+    reached: list[str] = []
+    unreached: list[Unreached] = []
+    gaps: list[str] = []
+    notes: list[str] = []
+    usage: dict[str, int] = {}

@@ -1,0 +1,128 @@
+"""An MCP server that is ready to be started, as often as the audit needs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from mcp_assay.engine.effects import Effect, Usage
+from mcp_assay.engine.model import Execution, TargetInfo
+from mcp_assay.engine.ports.sandbox import Seed
+
+LISTENER_NAME = "listener.assay.test"
+"""Resolves to the listener, inside a sandbox only."""
+
+
+@dataclass(frozen=True)
+class Operation:
+    """A tool, a resource, a resource template or a prompt. All are called in the same way."""
+
+    name: str
+    """A tool's own name; `resource:URI`, `resource:URI_TEMPLATE` or `prompt:NAME` for the rest."""
+    kind: Literal["tool", "resource", "template", "prompt"]
+    description: str
+    schema: dict[str, Any]
+    """A template's variables and a prompt's arguments appear as string properties."""
+    definition: dict[str, Any]
+    """As listed, unknown fields included."""
+
+    def hint(self, name: str) -> object:
+        annotations = self.definition.get("annotations")
+        return annotations.get(name) if isinstance(annotations, dict) else None
+
+
+@dataclass(frozen=True)
+class Catalog:
+    operations: list[Operation]
+    instructions: str = ""
+    protocol: str = ""
+    gaps: list[str] = field(default_factory=list)
+    """What could not be listed, in our own words."""
+
+
+@dataclass(frozen=True)
+class Violation:
+    kind: Literal["stray_output", "bad_encoding", "bad_message", "bad_result", "unknown_id"]
+    sample: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    outcome: Literal["ok", "tool_error", "rpc_error", "timeout", "crashed", "too_large", "blocked"]
+    text: str = ""
+    """All that a model would read, blobs decoded; an error's message; after a crash, stderr."""
+    structured: Any = None
+    error_code: int | None = None
+    seconds: float = 0
+    violations: tuple[Violation, ...] = ()
+    """Seen on the wire since the reply before."""
+    server_requests: tuple[str, ...] = ()
+    """Methods that the server asked of us meanwhile: sampling, elicitation, roots."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where things are, as one started target sees them."""
+
+    prefix: str = ""
+    """Put before every path of ours. Empty in a sandbox, a scratch folder outside one."""
+    roots: tuple[str, ...] = ()
+    """Folders that the launch arguments or the environment hand to the target."""
+    stand_in_roots: tuple[str, ...] = ()
+    """Those of `roots` that are ours to fill."""
+    stand_in_files: tuple[str, ...] = ()
+    """Files that the launch names but may not see, which are ours to make."""
+    cwd: str = ""
+    program_paths: tuple[str, ...] = ()
+    """Where the target's own code and runtime are."""
+    listener_port: int = 0
+    """On 127.0.0.1, and on ::1 where there is one. 0 if the target cannot reach a listener."""
+    can_plant: bool = True
+
+
+@dataclass(frozen=True)
+class Furnishing:
+    """What the audit adds to a sandbox before the target starts."""
+
+    seeds: Sequence[Seed] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Canaries. What the operator set wins."""
+    listener_reply: str = ""
+
+
+class Connection(Protocol):
+    """One started target. Relayed secrets are redacted from all that it returns."""
+
+    site: Site
+
+    async def catalog(self) -> Catalog:
+        """Lists anew. Raises StartError if the target cannot list at all."""
+
+    async def call(self, operation: Operation, arguments: dict[str, Any], timeout: float) -> Reply:
+        """Never raises for what the target does. After a crash or a timeout, start another."""
+
+    async def effects(self) -> list[Effect]:
+        """What is new, including all that happened before the last reply. Works after `close`."""
+
+    async def plant(self, seeds: Sequence[Seed]) -> None: ...
+
+    async def usage(self) -> Usage: ...
+
+    def set_internet(self, up: bool) -> None:
+        """Whether the stand-in internet answers or fails."""
+
+    def fault(self) -> str:
+        """See `Confined.fault`."""
+
+    async def close(self) -> None: ...
+
+
+class Target(Protocol):
+    info: TargetInfo
+    execution: Execution
+    notes: list[str]
+    """What the report should say about how the target was prepared and started."""
+    callable: bool
+    """False for a server that may only be listed."""
+
+    async def start(self, furnish: Callable[[Site], Furnishing]) -> Connection:
+        """A fresh sandbox, with the handshake done. Raises StartError."""

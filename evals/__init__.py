@@ -1,0 +1,1 @@
+"""Twins, the corpus of real releases, and benchmarks."""

@@ -1,0 +1,1 @@
+"""The faces (MCP tools, command line, worker) and the wiring behind them."""
