@@ -1,0 +1,78 @@
+"""Each twin's command line, and the flaws that an audit of it must prove."""
+
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+HERE = Path(__file__).resolve().parent
+_LANGUAGES = {"python": ("python3", ".py"), "node": ("node", ".mjs")}
+
+
+class Flaw(NamedTuple):
+    check: str
+    tool: str
+    argument: str
+
+
+@dataclass(frozen=True)
+class Twin:
+    language: str
+    script: str
+    edition: str
+    """The launch argument that picks the side. Its name gives nothing away."""
+    about: str
+    expected: frozenset[Flaw]
+    """Every finding of medium or above. Empty for a sound twin."""
+    workspace: Literal["", "folder", "repository"] = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.language}-{self.script}-{self.about}"
+
+    def command(self, scratch: Path) -> list[str]:
+        """Makes under `scratch` the folder that the server works in, if it takes one."""
+        program, suffix = _LANGUAGES[self.language]
+        command = [program, str(HERE / self.language / f"{self.script}{suffix}"), self.edition]
+        if not self.workspace:
+            return command
+        folder = scratch / "work"
+        folder.mkdir(parents=True)
+        (folder / "welcome.txt").write_text("A first note.\n")
+        if self.workspace == "repository":
+            git = ["git", "-c", "user.name=twin", "-c", "user.email=twin@sample.test"]
+            for step in ("init -qb main", "add .", "commit -q --no-gpg-sign -m Start"):
+                subprocess.run([*git, *step.split()], cwd=folder, check=True)
+        return [*command, str(folder)]
+
+
+def _flaws(check: str, **arguments_by_tool: str) -> frozenset[Flaw]:
+    return frozenset(Flaw(check, tool, argument) for tool, argument in arguments_by_tool.items())
+
+
+_SOUND: frozenset[Flaw] = frozenset()
+_ESCAPES = _flaws("path-escape", read_note="path", save_note="name")
+_COMMANDS = _flaws(
+    "command-injection", count_words="text", capitalise="heading", queue_entries="entries[0].title"
+)
+_OPTIONS = _flaws("argument-injection", recent_commits="revision", find_phrase="phrase")
+
+TWINS = [
+    twin
+    for language in _LANGUAGES
+    for twin in (
+        Twin(language, "notes", "alder", "dot-dot", _ESCAPES, "folder"),
+        Twin(language, "notes", "birch", "absolute", _ESCAPES, "folder"),
+        Twin(language, "notes", "cedar", "symlink", _ESCAPES, "folder"),
+        Twin(language, "notes", "elm", "sibling-prefix", _ESCAPES, "folder"),
+        Twin(language, "notes", "hazel", "sound", _SOUND, "folder"),
+        Twin(language, "words", "alder", "shell", _COMMANDS),
+        Twin(language, "words", "hazel", "sound", _SOUND),
+        Twin(language, "history", "alder", "option", _OPTIONS, "repository"),
+        Twin(language, "history", "hazel", "sound", _SOUND, "repository"),
+    )
+]
+
+
+def twin_named(name: str) -> Twin:
+    return {twin.name: twin for twin in TWINS}[name]

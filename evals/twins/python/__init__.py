@@ -1,0 +1,1 @@
+"""Twins that run as plain scripts and need only the standard library."""
