@@ -1,0 +1,35 @@
+export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/bin
+
+.PHONY: help demo test lint setup pins bench corpus
+
+help:
+	@echo "make demo                 audit a bundled flawed server through an MCP client"
+	@echo "make test                 lint, type-check and run every test"
+	@echo "make bench                time an audit and measure its memory"
+	@echo "make corpus CORPUS=FILE   audit real releases that have known flaws"
+	@echo "make pins                 move .ci/requirements.txt to the newest releases"
+
+demo: setup
+	@python -m mcp_assay.evals.demo
+
+test: lint
+	pytest -n 2
+
+lint: setup
+	ruff check .
+	ruff format --check .
+	mypy
+	lint-imports
+
+setup:
+	@.ci/setup
+
+pins: setup
+	uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml --extra fleet --group dev --output-file .ci/requirements.txt
+
+bench: setup
+	python -m mcp_assay.evals.bench_audit
+
+corpus: setup
+	python -m mcp_assay.evals.corpus "$(or $(CORPUS),$(error Name the file: make corpus CORPUS=FILE))"
