@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from mcp_assay.engine.model import TargetInfo
-from mcp_assay.engine.ports.sandbox import Mount
+from mcp_assay.engine.ports.sandbox import Mount, Seed
 
 
 @dataclass(frozen=True)
@@ -22,3 +22,7 @@ class Prepared:
     stand_in_files: list[str] = field(default_factory=list)
     program_paths: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    seeds: list[Seed] = field(default_factory=list)
+    """Empty folders that the launch needs, such as the parent of a file that it will write."""
+    hold: object = field(default=None, compare=False, repr=False)
+    """The cache keeps the mounted package for as long as this is referenced."""

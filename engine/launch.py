@@ -4,7 +4,6 @@ import re
 import shlex
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
-from os.path import commonprefix
 
 from mcp_assay.engine.errors import UsageError
 from mcp_assay.engine.text import one_line
@@ -102,11 +101,11 @@ class NpmLaunch:
     def server_package(self) -> str:
         """The one of `packages` whose name is most like the program's."""
 
-        def likeness(spec: str) -> tuple[bool, int, int]:
+        def likeness(spec: str) -> tuple[bool, int, bool]:
             name = (npm_spec(spec) or (spec,))[0]
             shared = set(re.split(r"\W+", name)) & set(re.split(r"\W+", self.bin))
             short = name.rpartition("/")[2]
-            return short == self.bin, len(shared), len(commonprefix([short, self.bin])) // 4
+            return short == self.bin, len(shared), short[:4] == self.bin[:4]
 
         return max(self.packages, key=likeness)
 
@@ -239,7 +238,7 @@ def _without_cmd(command: list[str]) -> list[str]:
 
 
 def _leading_options(words: list[str], valued: Container[str]) -> tuple[list[Option], list[str]]:
-    options = []
+    options: list[Option] = []
     rest = iter(words)
     for word in rest:
         if word == "--":
