@@ -1,0 +1,1 @@
+"""Numbered SQL files, applied in order. Add one; never change one that was released."""

@@ -1,0 +1,211 @@
+"""The store's queries."""
+
+import sqlite3
+import time
+from datetime import UTC, datetime
+
+from mcp_assay.adapters.store.database import Database, Queries, load
+from mcp_assay.engine.errors import UsageError
+from mcp_assay.engine.model import (
+    SEVERITIES,
+    Artifact,
+    Coverage,
+    Finding,
+    Report,
+    Severity,
+    Unit,
+    Unreached,
+    rank,
+)
+from mcp_assay.engine.ports.store import FindingFilter, Run, Tally
+from mcp_assay.engine.text import one_line
+
+_LAST = 1 << 62
+
+
+def as_run(row: sqlite3.Row) -> Run:
+    began = row["started"] or row["created"]
+    return Run.model_validate(
+        {
+            **dict(row),
+            "spec": load(row["spec"]),
+            "target": load(row["target"]),
+            "execution": load(row["execution"] or "null"),
+            "started": datetime.fromtimestamp(began, UTC).isoformat(timespec="seconds"),
+            "seconds": round(max(0, (row["ended"] or time.time()) - began), 3),
+        }
+    )
+
+
+async def run_row(db: Queries, run_id: str) -> sqlite3.Row:
+    row = await db.first("SELECT * FROM runs WHERE id = ?", run_id)
+    if row is None:
+        raise UsageError(
+            f"There is no run '{one_line(run_id, 60)}'.", "list_runs gives the stored runs' ids."
+        )
+    return row
+
+
+async def _seq(db: Queries, run_id: str) -> int:
+    return int((await run_row(db, run_id))["seq"])
+
+
+def _as_finding(row: sqlite3.Row) -> Finding:
+    return Finding.model_validate({**load(row["data"]), "status": row["status"]})
+
+
+async def _findings(
+    db: Queries, run: int, wanted: FindingFilter, limit: int, after: str = ""
+) -> list[Finding]:
+    mark = (-len(SEVERITIES), 0, "")
+    if after:
+        last = await db.first(
+            "SELECT -severity, -proven, id FROM findings WHERE id = ? AND run = ?", after, run
+        )
+        if last is None:
+            raise UsageError("That cursor is not from this run.", "Start again with no cursor.")
+        mark = (last[0], last[1], last[2])
+    rows = await db.all(
+        "SELECT data, status FROM findings WHERE run = ? AND severity >= ?"
+        " AND ? IN ('', tool) AND ? IN ('', status) AND (-severity, -proven, id) > (?, ?, ?)"
+        " ORDER BY severity DESC, proven DESC, id LIMIT ?",
+        run,
+        rank(wanted.min_severity),
+        wanted.tool,
+        wanted.status or "",
+        *mark,
+        limit,
+    )
+    return [_as_finding(row) for row in rows]
+
+
+async def _tally(db: Queries, run: int) -> Tally:
+    tools = await db.all("SELECT * FROM tools WHERE run = ? ORDER BY rowid", run)
+    remarks = await db.all("SELECT kind, text FROM remarks WHERE run = ? ORDER BY rowid", run)
+    return Tally(
+        tools=[tool["name"] for tool in tools if tool["planned"]],
+        reached=[tool["name"] for tool in tools if tool["reached"]],
+        unreached=[
+            Unreached(tool=tool["name"], reason=tool["reason"], last_reply=tool["last_reply"])
+            for tool in tools
+            if tool["reason"] is not None and not tool["reached"]
+        ],
+        gaps=[text for kind, text in remarks if kind == "gap"],
+        notes=[text for kind, text in remarks if kind == "note"],
+    )
+
+
+async def _artifacts(db: Queries, run: int, kind: str, key: str | None = None) -> list[Artifact]:
+    rows = await db.all(
+        "SELECT key, data FROM artifacts WHERE run = ? AND kind = ? AND key = coalesce(?, key)"
+        " ORDER BY rowid",
+        run,
+        kind,
+        key,
+    )
+    return [Artifact(kind=kind, key=row["key"], data=load(row["data"])) for row in rows]
+
+
+class Reads:
+    """The reading half of `Store`."""
+
+    database: Database
+
+    async def run(self, run_id: str) -> Run:
+        async with self.database.transaction() as db:
+            return as_run(await run_row(db, run_id))
+
+    async def runs(self, limit: int, *, before: str = "", server: str = "") -> list[Run]:
+        # The plus keeps the planner on the index by server.
+        where = "+parent IS NULL AND server = ?" if server else "parent IS NULL AND ? = ''"
+        async with self.database.transaction() as db:
+            rows = await db.all(
+                f"SELECT * FROM runs WHERE {where} AND seq < ? ORDER BY seq DESC LIMIT ?",
+                server,
+                await _seq(db, before) if before else _LAST,
+                limit,
+            )
+        return [as_run(row) for row in rows]
+
+    async def units(self, run_id: str) -> list[Unit]:
+        async with self.database.transaction() as db:
+            run = await _seq(db, run_id)
+            rows = await db.all("SELECT data FROM units WHERE run = ? ORDER BY rowid", run)
+        return [Unit.model_validate(load(row["data"])) for row in rows]
+
+    async def tally(self, run_id: str) -> Tally:
+        async with self.database.transaction() as db:
+            return await _tally(db, await _seq(db, run_id))
+
+    async def counts(self, run_id: str) -> dict[Severity, int]:
+        async with self.database.transaction() as db:
+            rows = await db.all(
+                "SELECT severity, count(*) FROM findings WHERE run = ? GROUP BY severity",
+                await _seq(db, run_id),
+            )
+        found = {SEVERITIES[row[0]]: row[1] for row in rows}
+        return {severity: found.get(severity, 0) for severity in reversed(SEVERITIES)}
+
+    async def findings(
+        self, run_id: str, wanted: FindingFilter, limit: int, after: str = ""
+    ) -> list[Finding]:
+        async with self.database.transaction() as db:
+            return await _findings(db, await _seq(db, run_id), wanted, limit, after)
+
+    async def finding(self, finding_id: str, run_id: str = "") -> tuple[str, Finding]:
+        async with self.database.transaction() as db:
+            row = await db.first(
+                "SELECT runs.id, data, findings.status FROM findings JOIN runs ON seq = run"
+                " WHERE findings.id = ? AND run <= ? ORDER BY run DESC LIMIT 1",
+                finding_id,
+                await _seq(db, run_id) if run_id else _LAST,
+            )
+        if row is None or run_id not in ("", row["id"]):
+            raise UsageError(
+                f"There is no finding '{one_line(finding_id, 60)}'"
+                + (" in that run." if run_id else "."),
+                "list_findings gives the ids of a run's findings.",
+            )
+        return row["id"], _as_finding(row)
+
+    async def artifacts(self, run_id: str, kind: str, key: str | None = None) -> list[Artifact]:
+        async with self.database.transaction() as db:
+            return await _artifacts(db, await _seq(db, run_id), kind, key)
+
+    async def earlier(self, run_id: str, kind: str) -> list[Artifact]:
+        async with self.database.transaction() as db:
+            row = await run_row(db, run_id)
+            run = await db.value(
+                "SELECT seq FROM runs WHERE server = ? AND seq < ?"
+                " AND EXISTS (SELECT 1 FROM artifacts WHERE run = seq AND kind = ?)"
+                " ORDER BY seq DESC LIMIT 1",
+                row["server"],
+                row["seq"],
+                kind,
+            )
+            return [] if run is None else await _artifacts(db, run, kind)
+
+    async def report(self, run_id: str) -> Report:
+        async with self.database.transaction() as db:
+            row = await run_row(db, run_id)
+            findings = await _findings(db, row["seq"], FindingFilter(), -1)
+            tally = await _tally(db, row["seq"])
+            coverage = await db.all("SELECT * FROM coverage WHERE run = ?", row["seq"])
+            usage = await db.all("SELECT name, amount FROM usage WHERE run = ?", row["seq"])
+        run = as_run(row)
+        return Report(
+            run_id=run.id,
+            status=run.status,
+            version=run.version,
+            started=run.started,
+            seconds=run.seconds,
+            target=run.target,
+            execution=run.execution,
+            error=run.error,
+            stderr=run.stderr,
+            calls=run.calls,
+            findings=findings,
+            coverage=[Coverage.model_validate(dict(cell)) for cell in coverage],
+            usage={counter["name"]: counter["amount"] for counter in usage},
+            **dict(tally),
+        )

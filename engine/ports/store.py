@@ -1,0 +1,183 @@
+"""Where runs are kept, and who is working on each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from mcp_assay.engine.errors import AssayError
+from mcp_assay.engine.events import Event
+from mcp_assay.engine.model import (
+    Artifact,
+    AuditOptions,
+    Execution,
+    Finding,
+    FindingStatus,
+    Model,
+    Report,
+    RunStatus,
+    Severity,
+    Step,
+    TargetInfo,
+    Unit,
+    Unreached,
+)
+
+LEASE_SECONDS = 30
+
+
+class LeaseLost(AssayError):
+    """The run was cancelled, or another process has taken it up."""
+
+
+@dataclass(frozen=True)
+class Owner:
+    """A process. `born` tells it from a later one with the same pid."""
+
+    host: str
+    pid: int
+    born: float
+
+
+@dataclass(frozen=True)
+class Lease:
+    run_id: str
+    token: str
+
+
+class RunSpec(Model):
+    """What was asked for, redacted. It grants nothing."""
+
+    command: list[str] = []
+    url: str = ""
+    name: str = ""
+    cwd: str
+    options: AuditOptions
+    parent: str = ""
+    """Set for a chain: the audit that it belongs to. A chain is leased and queued like a run."""
+    steps: list[Step] = []
+
+
+class Run(Model):
+    id: str
+    spec: RunSpec
+    grants: str
+    """A fingerprint of what the target was given, from which nothing can be given again."""
+    target: TargetInfo
+    execution: Execution | None
+    status: RunStatus
+    phase: str
+    detail: str
+    done: int
+    total: int
+    calls: int
+    version: str
+    started: str
+    seconds: float
+    error: str
+    stderr: str
+    paused: bool
+    """The operator interrupted it, so it goes on only when someone asks."""
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+class Tally(Model):
+    """What a run has covered so far."""
+
+    tools: list[str]
+    reached: list[str]
+    unreached: list[Unreached]
+    gaps: list[str]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class FindingFilter:
+    min_severity: Severity = "info"
+    tool: str = ""
+    status: FindingStatus | None = None
+
+
+class Store(Protocol):
+    """Any method raises StoreError. One that takes a lease raises LeaseLost if it is not current.
+
+    An unknown run or finding is a UsageError.
+    """
+
+    async def create(
+        self, spec: RunSpec, grants: str, target: TargetInfo, owner: Owner, max_open: int
+    ) -> tuple[str, Lease | None]:
+        """A new queued run and its lease, or the id of the same one that is queued or running."""
+
+    async def resumable(self, spec: RunSpec) -> Run | None:
+        """The latest run of this that has not ended."""
+
+    async def owners(self) -> dict[Lease, Owner]:
+        """Who holds each lease that has not expired."""
+
+    async def expire(self, lease: Lease) -> None:
+        """Ends the lease of a dead owner now. Does nothing if it is no longer current."""
+
+    async def orphans(self, run_id: str = "") -> list[Run]:
+        """The runs, or that run, if not ended and not under a lease."""
+
+    async def take_up(
+        self, run_id: str, grants: str, owner: Owner, max_attempts: int
+    ) -> Lease | None:
+        """Queues an orphan again. None if it is no orphan, or has now failed for good."""
+
+    async def admit(self, lease: Lease, max_running: int) -> bool:
+        """Starts a queued run, if it is its turn."""
+
+    async def renew(self, lease: Lease, owner: Owner | None = None) -> None: ...
+
+    async def release(self, lease: Lease, *, paused: bool) -> None: ...
+
+    async def commit(self, lease: Lease, event: Event) -> None:
+        """`TargetReady` drops earlier work if the target, its grants or our version changed."""
+
+    async def remark(
+        self, lease: Lease, *, notes: Sequence[str] = (), gaps: Sequence[str] = ()
+    ) -> None: ...
+
+    async def finish(
+        self,
+        lease: Lease,
+        status: RunStatus,
+        *,
+        error: str = "",
+        stderr: str = "",
+        for_parent: Unit | None = None,
+    ) -> None:
+        """A chain's findings, coverage and artifacts go to its audit in the same commit."""
+
+    async def cancel(self, run_id: str) -> None:
+        """Ends the run and its chains. Does nothing to one that has ended."""
+
+    async def run(self, run_id: str) -> Run: ...
+
+    async def runs(self, limit: int, *, before: str = "", server: str = "") -> list[Run]:
+        """Audits, newest first, from the one after the run `before`."""
+
+    async def units(self, run_id: str) -> list[Unit]: ...
+
+    async def tally(self, run_id: str) -> Tally: ...
+
+    async def counts(self, run_id: str) -> dict[Severity, int]: ...
+
+    async def findings(
+        self, run_id: str, wanted: FindingFilter, limit: int, after: str = ""
+    ) -> list[Finding]:
+        """Worst first, from the one after the finding `after`. A negative limit means all."""
+
+    async def finding(self, finding_id: str, run_id: str = "") -> tuple[str, Finding]:
+        """With the id of its run, by default the latest that has it."""
+
+    async def artifacts(self, run_id: str, kind: str, key: str | None = None) -> list[Artifact]: ...
+
+    async def earlier(self, run_id: str, kind: str) -> list[Artifact]:
+        """See `Journal.earlier`."""
+
+    async def report(self, run_id: str) -> Report: ...
