@@ -76,9 +76,7 @@ class SqliteStore(Reads):
         key = _digest(spec)
         async with self.database.transaction(write=True) as db:
             if same := await db.value(
-                "SELECT id FROM runs WHERE ended IS NULL AND key = ? AND grants = ? AND NOT paused",
-                key,
-                grants,
+                f"SELECT id FROM {_LEASED} AND key = ? AND grants = ?", time.time(), key, grants
             ):
                 return same, None
             if await db.value(f"SELECT count(*) FROM {_LEASED}", time.time()) >= max_open:

@@ -109,7 +109,7 @@ class Store(Protocol):
     async def create(
         self, spec: RunSpec, grants: str, target: TargetInfo, owner: Owner, max_open: int
     ) -> tuple[str, Lease | None]:
-        """A new queued run and its lease, or the id of the same one that is queued or running."""
+        """A new queued run and its lease, or just the id of the same one if it is leased."""
 
     async def resumable(self, spec: RunSpec) -> Run | None:
         """The latest run of this that has not ended."""

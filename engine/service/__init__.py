@@ -1,0 +1,1 @@
+"""The one service behind the MCP tools and the command line."""

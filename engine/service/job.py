@@ -1,0 +1,47 @@
+"""A run on its way to the process that does it, and what the service needs of the machine."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Protocol
+
+from mcp_assay.engine.model import Model, TargetInfo
+from mcp_assay.engine.ports.sandbox import Progress
+from mcp_assay.engine.ports.store import Lease, Owner
+from mcp_assay.engine.ports.target import Target
+from mcp_assay.engine.request import TargetRequest
+
+
+class Job(Model):
+    """Holds grants and secrets, so it lives only in memory and in the pipe to a worker."""
+
+    lease: Lease
+    request: TargetRequest
+
+
+@dataclass(frozen=True)
+class Limits:
+    running: int = 4
+    open: int = 64
+    """Queued and running together. Each queued run is a waiting process that holds its grants."""
+    attempts: int = 4
+
+
+class Machine(Protocol):
+    me: Owner
+
+    def is_dead(self, owner: Owner) -> bool:
+        """True only when that is certain."""
+
+    async def detach(self, job: Job) -> Owner:
+        """Starts a worker that outlives this process."""
+
+    def identify(self, request: TargetRequest) -> TargetInfo: ...
+
+    def open_target(
+        self, request: TargetRequest, progress: Progress
+    ) -> AbstractAsyncContextManager[Target]: ...
+
+
+Listener = Callable[[str, str, int, int], None]
+"""Told the phase, its detail, and the units done of the total."""

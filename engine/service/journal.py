@@ -1,0 +1,68 @@
+"""The journal of a leased run: all that goes to the store is redacted here first."""
+
+from typing import TypeVar
+
+from mcp_assay.engine.events import Event, PhaseStarted, Planned, TargetReady, UnitsFinished
+from mcp_assay.engine.model import Artifact, Model, Unit
+from mcp_assay.engine.ports.store import Store
+from mcp_assay.engine.redaction import Redactor, command_secrets, redact_command
+from mcp_assay.engine.request import TargetRequest
+from mcp_assay.engine.service.job import Job, Listener
+
+M = TypeVar("M", bound=Model)
+# Words of our own vocabulary, which a secret such as "high" must not wreck.
+_OURS = {"id", "check", "category", "severity", "confidence", "status", "outcome", "kind", "regime"}
+
+
+def redactor_for(request: TargetRequest) -> Redactor:
+    written = [*request.command, request.url, *request.services]
+    return Redactor({**command_secrets(written), **request.headers, **request.secrets})
+
+
+def redacted(model: M, redactor: Redactor) -> M:
+    def clean(value: object) -> object:
+        if isinstance(value, Model):
+            return redacted(value, redactor)
+        if isinstance(value, list):
+            return [clean(item) for item in value]
+        return redactor.json(value)
+
+    if not redactor:
+        return model
+    return model.model_copy(update={k: clean(v) for k, v in model if k not in _OURS})
+
+
+class LeasedJournal:
+    def __init__(self, store: Store, job: Job, listener: Listener | None) -> None:
+        self._store = store
+        self._lease = job.lease
+        self._listener = listener
+        self.redactor = redactor_for(job.request)
+
+    async def emit(self, event: Event) -> None:
+        await self._store.commit(self._lease, self._redacted(event))
+        if self._listener:
+            run = await self._store.run(self._lease.run_id)
+            self._listener(run.phase, run.detail, run.done, run.total)
+
+    async def finished(self) -> list[Unit]:
+        return await self._store.units(self._lease.run_id)
+
+    async def earlier(self, kind: str) -> list[Artifact]:
+        return await self._store.earlier(self._lease.run_id, kind)
+
+    def _redacted(self, event: Event) -> Event:
+        match event:
+            case PhaseStarted():
+                return PhaseStarted(event.phase, self.redactor.text(event.detail))
+            case TargetReady():
+                commands = {
+                    "command": redact_command(event.target.command),
+                    "pinned_command": redact_command(event.target.pinned_command),
+                }
+                target = redacted(event.target.model_copy(update=commands), self.redactor)
+                return TargetReady(target, event.execution)
+            case Planned():
+                return Planned(self.redactor.json(event.tools), event.total)
+            case UnitsFinished():
+                return UnitsFinished([redacted(unit, self.redactor) for unit in event.units])

@@ -1,0 +1,205 @@
+"""Starting, following, resuming and cancelling runs."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from mcp_assay.engine.errors import AssayError, StoreError, UsageError
+from mcp_assay.engine.grants import Grants, check_canary_names, fingerprint
+from mcp_assay.engine.launch import split_command
+from mcp_assay.engine.model import AuditOptions, ChainResult, Step, TargetInfo
+from mcp_assay.engine.ports.store import LeaseLost, Run, RunSpec, Store
+from mcp_assay.engine.redaction import redact_command
+from mcp_assay.engine.request import TargetRequest
+from mcp_assay.engine.service.job import Job, Limits, Listener, Machine
+from mcp_assay.engine.service.journal import redacted, redactor_for
+from mcp_assay.engine.service.work import CHAIN_ARTIFACT, Work, expire_dead_owners, log
+
+WATCH_SECONDS = 0.05
+SWEEP_SECONDS = 3
+
+
+def _spec(request: TargetRequest, options: AuditOptions) -> RunSpec:
+    check_canary_names(options.canary_env)
+    spec = RunSpec(
+        command=redact_command(request.command),
+        url=redact_command([request.url])[0],
+        name=request.name,
+        cwd=request.cwd,
+        options=options,
+    )
+    return redacted(spec, redactor_for(request)).model_copy(update={"cwd": request.cwd})
+
+
+class Service:
+    """Runs for the operator, whose requests carry their own grants."""
+
+    def __init__(self, store: Store, machine: Machine, limits: Limits) -> None:
+        self.store = store
+        self._machine = machine
+        self._limits = limits
+
+    async def audit(
+        self,
+        request: TargetRequest,
+        options: AuditOptions,
+        *,
+        resume: bool = False,
+        listener: Listener | None = None,
+    ) -> str:
+        """Does the audit in this process and gives its id. If cancelled, it can be resumed."""
+        spec = _spec(request, options)
+        await expire_dead_owners(self.store, self._machine)
+        earlier = await self.store.resumable(spec) if resume else None
+        if earlier:
+            run_id, job = earlier.id, None
+        else:
+            run_id, job = await self._create(spec, request, self._identify(request))
+        while True:
+            if job:
+                await self.work(job, listener, pause_if_stopped=True)
+            run = await self.store.run(run_id)
+            if run.ended:
+                return run_id
+            job = await self._take_up(run_id, request)
+            if not job:
+                # Another live process is doing this very audit.
+                if listener:
+                    listener(run.phase, run.detail, run.done, run.total)
+                await asyncio.sleep(WATCH_SECONDS)
+                await expire_dead_owners(self.store, self._machine)
+
+    async def work(
+        self, job: Job, listener: Listener | None = None, *, pause_if_stopped: bool = False
+    ) -> None:
+        try:
+            await Work(self.store, self._machine, self._limits, job, listener).do()
+        except (asyncio.CancelledError, StoreError):
+            with suppress(LeaseLost, StoreError):
+                await self.store.release(job.lease, paused=pause_if_stopped)
+            raise
+
+    async def cancel(self, run_id: str) -> Run:
+        await self.store.cancel(run_id)
+        return await self.store.run(run_id)
+
+    async def chain_result(self, chain: Run) -> ChainResult | None:
+        stored = await self.store.artifacts(chain.spec.parent, CHAIN_ARTIFACT, chain.id)
+        return ChainResult.model_validate(stored[0].data["result"]) if stored else None
+
+    def _identify(self, request: TargetRequest) -> TargetInfo:
+        info = self._machine.identify(request)
+        info = info.model_copy(update={"command": redact_command(request.command)})
+        return redacted(info, redactor_for(request))
+
+    async def _create(
+        self, spec: RunSpec, request: TargetRequest, target: TargetInfo
+    ) -> tuple[str, Job | None]:
+        run_id, lease = await self.store.create(
+            spec, fingerprint(request), target, self._machine.me, self._limits.open
+        )
+        return run_id, Job(lease=lease, request=request) if lease else None
+
+    async def _take_up(self, run_id: str, request: TargetRequest) -> Job | None:
+        lease = await self.store.take_up(
+            run_id, fingerprint(request), self._machine.me, self._limits.attempts
+        )
+        return Job(lease=lease, request=request) if lease else None
+
+
+class AgentService(Service):
+    """Runs for callers who may grant nothing. Detached workers do them."""
+
+    def __init__(
+        self, store: Store, machine: Machine, limits: Limits, grants: Grants, defaults: AuditOptions
+    ) -> None:
+        super().__init__(store, machine, limits)
+        self.grants = grants
+        self.defaults = defaults
+
+    async def start_audit(self, target: str, options: AuditOptions) -> str:
+        request = self.grants.request(split_command(target))
+        spec = _spec(request, options)
+        await expire_dead_owners(self.store, self._machine)
+        earlier = await self.store.resumable(spec)
+        if earlier and earlier.grants == fingerprint(request):
+            run_id, job = earlier.id, await self._take_up(earlier.id, request)
+        else:
+            run_id, job = await self._create(spec, request, self._identify(request))
+        await self._detach(job)
+        return run_id
+
+    async def start_chain(self, run_id: str, steps: list[Step]) -> str:
+        audit = await self.store.run(run_id)
+        if audit.spec.parent:
+            raise UsageError("That id is a chain's.", f"Give its audit's id, {audit.spec.parent}.")
+        request = self.request_for(audit)
+        steps = [redacted(step, redactor_for(request)) for step in steps]
+        spec = audit.spec.model_copy(update={"parent": run_id, "steps": steps})
+        chain_id, job = await self._create(spec, request, audit.target)
+        await self._detach(job)
+        return chain_id
+
+    def request_for(self, run: Run) -> TargetRequest:
+        """A stored run is asked for afresh, under this process's grants. Raises UsageError."""
+        return self.grants.request(run.spec.command, run.spec.cwd)
+
+    async def watch(self, run_id: str, seconds: float) -> Run:
+        """The run once it has ended or the time is up. Takes it up if nobody is doing it.
+
+        Raises UsageError if nobody is and this process may not.
+        """
+        deadline = time.monotonic() + seconds
+        while not (run := await self.store.run(run_id)).ended:
+            await expire_dead_owners(self.store, self._machine)
+            if await self.store.orphans(run_id):
+                await self._detach(await self._take_up(run_id, self._request_to_resume(run)))
+                run = await self.store.run(run_id)
+            if time.monotonic() >= deadline:
+                break
+            await asyncio.sleep(WATCH_SECONDS)
+        return run
+
+    async def keep_resuming(self) -> None:
+        while True:
+            try:
+                await self.resume_orphans()
+            except AssayError as error:
+                log.warning("%s", error)
+            await asyncio.sleep(SWEEP_SECONDS)
+
+    async def resume_orphans(self) -> None:
+        """Unasked, so it leaves alone what was paused, or would lose its work to other grants."""
+        await expire_dead_owners(self.store, self._machine)
+        for run in await self.store.orphans():
+            if len(await self.store.owners()) >= self._limits.open:
+                return
+            with suppress(UsageError):
+                request = self.request_for(run)
+                if not run.paused and run.grants == fingerprint(request):
+                    await self._detach(await self._take_up(run.id, request))
+
+    def _request_to_resume(self, run: Run) -> TargetRequest:
+        try:
+            return self.request_for(run)
+        except UsageError as error:
+            raise UsageError(
+                f"Run {run.id} was interrupted, and this server may not go on with it."
+                f" {error.cause}",
+                "The user can finish it with `mcp-assay run --resume`. list_findings gives what"
+                " it found so far.",
+            ) from error
+
+    async def _detach(self, job: Job | None) -> None:
+        if job:
+            # A caller who hangs up now must not leave the lease with a server that does no work.
+            await asyncio.shield(self._hand_over(job))
+
+    async def _hand_over(self, job: Job) -> None:
+        with suppress(LeaseLost):
+            try:
+                worker = await self._machine.detach(job)
+            except AssayError as error:
+                await self.store.finish(job.lease, "failed", error=str(error))
+                raise
+            await self.store.renew(job.lease, worker)

@@ -1,0 +1,162 @@
+"""Doing one leased run to its end, in this process."""
+
+import asyncio
+import logging
+import traceback
+from contextlib import AsyncExitStack, suppress
+
+from mcp_assay.engine.errors import AssayError, StoreError
+from mcp_assay.engine.events import PhaseStarted, TargetReady
+from mcp_assay.engine.model import Artifact, ChainResult, Coverage, Unit
+from mcp_assay.engine.ports.store import LeaseLost, Run, Store
+from mcp_assay.engine.ports.target import Target
+from mcp_assay.engine.service.job import Job, Limits, Listener, Machine
+from mcp_assay.engine.service.journal import LeasedJournal, redacted
+from mcp_assay.engine.service.status import closing_gaps
+from mcp_assay.engine.text import one_line, visible
+
+HEARTBEAT_SECONDS = 0.5
+"""Also how soon a cancelled run stops in the middle of a long call."""
+QUEUE_POLL_SECONDS = 0.25
+CHAIN_ARTIFACT = "chain"
+STDERR_CHARS = 2000
+
+log = logging.getLogger("mcp_assay")
+
+
+async def expire_dead_owners(store: Store, machine: Machine) -> None:
+    for lease, owner in (await store.owners()).items():
+        if machine.is_dead(owner):
+            await store.expire(lease)
+
+
+class Work:
+    def __init__(
+        self, store: Store, machine: Machine, limits: Limits, job: Job, listener: Listener | None
+    ) -> None:
+        self._store = store
+        self._machine = machine
+        self._limits = limits
+        self._request = job.request
+        self._lease = job.lease
+        self._journal = LeasedJournal(store, job, listener)
+        self._news: asyncio.Queue[str] = asyncio.Queue()
+        self._ending = False
+
+    async def do(self) -> None:
+        """A failure of the audit is recorded in the run. A StoreError is raised, as it can't be."""
+        work = asyncio.create_task(self._to_the_end())
+        heartbeat = asyncio.create_task(self._keep_lease())
+        try:
+            done, _ = await asyncio.wait([work, heartbeat], return_when=asyncio.FIRST_COMPLETED)
+            with suppress(LeaseLost):
+                await (work if work in done or self._ending else heartbeat)
+        finally:
+            work.cancel()
+            heartbeat.cancel()
+            await asyncio.gather(work, heartbeat, return_exceptions=True)
+
+    async def _keep_lease(self) -> None:
+        while True:
+            try:
+                async with asyncio.timeout(HEARTBEAT_SECONDS):
+                    detail = await self._news.get()
+            except TimeoutError:
+                await self._store.renew(self._lease)
+            else:
+                await self._journal.emit(PhaseStarted("prepare", detail))
+
+    async def _to_the_end(self) -> None:
+        await self._wait_for_turn()
+        run = await self._store.run(self._lease.run_id)
+        try:
+            async with AsyncExitStack() as stack:
+                await self._journal.emit(PhaseStarted("prepare"))
+                opening = self._machine.open_target(self._request, self._news.put_nowait)
+                target = await stack.enter_async_context(opening)
+                while not self._news.empty():
+                    self._news.get_nowait()
+                await self._journal.emit(TargetReady(target.info, target.execution))
+                chain = await self._use(target, run)
+        except Exception as error:
+            await self._fail(error)
+        else:
+            await self._finish(chain)
+
+    async def _wait_for_turn(self) -> None:
+        if await self._store.admit(self._lease, self._limits.running):
+            return
+        await self._journal.emit(PhaseStarted("queued", "waiting for another audit to end"))
+        while True:
+            await expire_dead_owners(self._store, self._machine)
+            if await self._store.admit(self._lease, self._limits.running):
+                return
+            await asyncio.sleep(QUEUE_POLL_SECONDS)
+
+    async def _use(self, target: Target, run: Run) -> ChainResult | None:
+        # Imported here so that the MCP server, which leaves runs to workers, starts without them.
+        from mcp_assay.engine.audit import run_audit
+        from mcp_assay.engine.chains import run_chain
+
+        if run.spec.parent:
+            await self._journal.emit(PhaseStarted("chain"))
+            result = await run_chain(target, run.spec.options, run.spec.steps)
+            if (await self._store.run(run.spec.parent)).target.digest != target.info.digest:
+                result.notes.append("The target has changed since it was audited.")
+            return redacted(result, self._journal.redactor)
+        try:
+            await run_audit(target, run.spec.options, self._journal)
+        except AssayError:
+            await self._keep_notes(target)
+            raise
+        await self._keep_notes(target)
+        return None
+
+    async def _keep_notes(self, target: Target) -> None:
+        notes = list(target.notes)
+        if any("[redacted:" in word for word in self._request.command):
+            notes.append("Secrets in the command line are not stored, so it ran without them.")
+        await self._store.remark(self._lease, notes=self._journal.redactor.json(notes))
+
+    async def _finish(self, chain: ChainResult | None) -> None:
+        self._ending = True
+        run = await self._store.run(self._lease.run_id)
+        if chain is not None:
+            await self._store.finish(self._lease, "completed", for_parent=_chain_unit(run, chain))
+            return
+        tally = await self._store.tally(run.id)
+        if gaps := closing_gaps(run, tally):
+            await self._store.remark(self._lease, gaps=gaps)
+        await self._store.finish(self._lease, "incomplete" if gaps or tally.gaps else "completed")
+
+    async def _fail(self, error: BaseException) -> None:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, LeaseLost | StoreError):
+            raise error
+        redact = self._journal.redactor.text
+        stderr = ""
+        if isinstance(error, AssayError):
+            message, stderr = visible(redact(str(error))), redact(error.stderr)[-STDERR_CHARS:]
+        elif isinstance(error, OSError):
+            cause = one_line(redact(str(error)))
+            message = f"The system refused: {cause}. Check free disk space and permissions."
+        else:
+            trace = redact("".join(traceback.format_exception(error)))
+            log.error("%s: %s", self._lease.run_id, visible(trace, 20_000))
+            message = (
+                f"mcp-assay hit a fault of its own ({type(error).__name__}). Please report it."
+            )
+        self._ending = True
+        await self._store.finish(self._lease, "failed", error=message, stderr=stderr)
+
+
+def _chain_unit(run: Run, result: ChainResult) -> Unit:
+    steps = [step.model_dump() for step in run.spec.steps]
+    data = {"steps": steps, "result": result.model_dump()}
+    return Unit(
+        name=run.id,
+        findings=result.findings,
+        coverage=[Coverage(tool=f.tool, check=f.check, outcome="finding") for f in result.findings],
+        artifacts=[Artifact(kind=CHAIN_ARTIFACT, key=run.id, data=data)],
+    )

@@ -1,0 +1,57 @@
+"""Audit one server in a sandbox."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from mcp_assay.adapters.reports.files import write_report
+from mcp_assay.adapters.reports.json_report import json_report
+from mcp_assay.adapters.reports.plain import failure_text
+from mcp_assay.adapters.reports.progress import live_progress
+from mcp_assay.adapters.reports.terminal import print_summary
+from mcp_assay.engine.model import AuditOptions, Report
+from mcp_assay.engine.request import TargetRequest
+from mcp_assay.engine.service.gate import exit_status
+from mcp_assay.server import options
+from mcp_assay.server.stopping import run_stoppable
+from mcp_assay.server.wiring import open_service
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] -- COMMAND..."
+    parser.add_argument("-o", "--output", metavar="FILE", help="write the JSON report; - is stdout")
+    parser.add_argument(
+        "--resume", action="store_true", help="go on with the interrupted run of this same audit"
+    )
+    options.add_audit_options(parser)
+    options.add_grant_options(parser)
+    options.add_gate_options(parser)
+    options.add_command(parser)
+
+
+async def _audit(request: TargetRequest, wanted: AuditOptions, resume: bool) -> Report:
+    async with open_service() as service:
+        with live_progress(sys.stderr) as listener:
+            run_id = await service.audit(request, wanted, resume=resume, listener=listener)
+        return await service.store.report(run_id)
+
+
+def main(args: Namespace) -> int:
+    request = options.granted(args).model_copy(update={"command": options.command(args)})
+    wanted = options.audit_options(args)
+    try:
+        report = run_stoppable(_audit(request, wanted, args.resume))
+    except KeyboardInterrupt:
+        print("mcp-assay: Interrupted. Add --resume to go on from here.", file=sys.stderr)
+        raise
+    try:
+        if args.output == "-":
+            sys.stdout.write(json_report(report))
+        elif args.output:
+            write_report(Path(args.output), json_report(report), report.run_id)
+    finally:
+        if report.status != "failed" or report.findings:
+            print_summary(report, sys.stderr if args.output == "-" else sys.stdout)
+        if report.status == "failed":
+            print(f"mcp-assay: {failure_text(report.error, report.stderr)}", file=sys.stderr)
+    return exit_status(report, ci=args.ci, threshold=args.severity_threshold)
