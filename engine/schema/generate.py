@@ -8,7 +8,7 @@ from mcp_assay.engine.schema import nodes
 from mcp_assay.engine.schema.fields import Field, Path, field_of
 from mcp_assay.engine.schema.keywords import has_type, identity
 from mcp_assay.engine.schema.nodes import Node, Shape
-from mcp_assay.engine.schema.values import plain_value
+from mcp_assay.engine.schema.values import plain_value, within_bounds
 from mcp_assay.engine.text import map_strings
 
 MAX_ITEMS = 100
@@ -38,8 +38,9 @@ class _Builder:
             chosen = self._choose(field) if self._choose and shape.type != "null" else SKIP
             if chosen is not SKIP:
                 return chosen
-            shape.document.spend(50 if field.pattern else 1)
-            return plain_value(field, variant)
+            value = plain_value(field, variant)
+            shape.document.spend(len(repr(value)) // 20 + bool(field.pattern) * nodes.PATTERN_STEPS)
+            return value
         if shape.type == "array":
             return self._array(shape, variant)
         return self.filled(shape, {}, variant)
@@ -76,7 +77,8 @@ class _Builder:
                 add(key, needed=declared)
         unwanted = set(get("unwanted", ()))
         for key in keys:
-            wanted = self._optional or len(built) < get("minProperties", 0)
+            wanted = self._optional and shape.document.has_plenty
+            wanted |= len(built) < get("minProperties", 0)
             if wanted and key not in unwanted and len(built) < get("maxProperties", len(keys)):
                 add(key, needed=False)
         for index in range(int(min(get("minProperties", 0), MAX_ITEMS))):
@@ -97,7 +99,8 @@ class _Builder:
             key=lambda one: (_welcome(one, path, value), _describes(one, current)),
         )
         if isinstance(key, int):
-            items = list(current) if isinstance(current, list) else self._array(shape, 0)
+            fits = isinstance(current, list) and (len(options) < 2 or _describes(shape, current))
+            items = list(current) if fits else self._array(shape, 0)
             items += [self.value(shape.child(i), i) for i in range(len(items), key + 1)]
             items[key] = self.placed(shape.child(key), items[key], rest, value)
             return items
@@ -127,6 +130,9 @@ def _belongs(shape: Shape, name: str, value: object) -> bool:
 
 
 def _describes(shape: Shape, current: object) -> bool:
+    if isinstance(current, list):
+        accepted = (_accepts(shape.child(index), item) for index, item in enumerate(current))
+        return within_bounds(current, shape.keywords) and all(accepted)
     if not isinstance(current, dict):
         return False
     complete = shape.needed <= current.keys()

@@ -24,6 +24,7 @@ MAX_DEPTH = 12
 MAX_BRANCHES = 64
 MAX_STEPS = 40_000
 """The work spent on one schema in one call. What is left unread counts as "any value"."""
+PATTERN_STEPS = 100
 MAP_KEY = "key"
 
 _MAX_NESTED_COMBINATORS = 16
@@ -45,6 +46,11 @@ class Document:
     def spend(self, steps: int = 1) -> bool:
         self._steps -= steps
         return self._steps > 0
+
+    @property
+    def has_plenty(self) -> bool:
+        """Half of the allowance is kept for what is required."""
+        return self._steps > MAX_STEPS // 2
 
     def alternatives(self, raw: object, followed: set[int], depth: int = 0) -> list[Keywords]:
         """Adds to `followed` each schema that a reference led to."""
@@ -192,8 +198,8 @@ class Shape:
 
     @property
     def description(self) -> str:
-        own = self.keywords.get("description", "")
-        return str(own or self.node.inherited_description or self.keywords.get("title", ""))
+        own = self.keywords.get("description") or self.keywords.get("title")
+        return str(own or self.node.inherited_description)
 
     @property
     def is_leaf(self) -> bool:
@@ -234,8 +240,10 @@ class Shape:
         if allowed := names(rule.get("enum")):
             return allowed[index % len(allowed)]
         pattern = rule.get("pattern") or next(iter(self.keywords.get("patternProperties", {})), "")
-        matching = pattern and self.document.spend(50) and sample_matching(pattern, 3, None, index)
-        return matching or f"{MAP_KEY}{index or ''}"
+        plain = f"{MAP_KEY}{index or ''}"
+        if pattern and self.document.spend(PATTERN_STEPS):
+            return sample_matching(pattern, len(plain), None, index) or plain
+        return plain
 
     @property
     def document(self) -> Document:

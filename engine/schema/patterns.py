@@ -8,7 +8,7 @@ from typing import Any
 
 MAX_PATTERN = 1000
 MAX_SAMPLE = 4096
-_MAX_STEPS = 10_000
+_MAX_STEPS = 4000
 
 # The standard library's parser has no public name and no type stubs.
 _parser: Any = importlib.import_module("re._parser")
@@ -48,7 +48,9 @@ class _Writer:
         self._variant = variant
         self._steps = _MAX_STEPS
         self._groups: dict[int, str] = {}
-        self._sets: dict[int, str] = {}
+        self._sets: dict[int, list[str]] = {}
+        self._wanted: list[str] = []
+        self._avoided = ""
         self.spare = 0
         """Characters that repeats may add beyond their minimum."""
 
@@ -71,7 +73,7 @@ class _Writer:
             case "NOT_LITERAL":
                 return "b" if argument == ord("a") else "a"
             case "ANY":
-                return _ALPHABET[self._variant % 26]
+                return self._pick(list(_ALPHABET))
             case "IN":
                 return self._member(argument)
             case "BRANCH":
@@ -81,6 +83,8 @@ class _Writer:
                 return self._groups[argument[0]]
             case "ATOMIC_GROUP":
                 return self.write(argument)
+            case "ASSERT" | "ASSERT_NOT" if argument[0] > 0:
+                self._look_ahead(argument[1], wanted=operator == "ASSERT")
             case "GROUPREF":
                 return self._groups.get(argument, "")
             case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT":
@@ -103,13 +107,30 @@ class _Writer:
             self._steps -= len(items) * 10
             named = [chr(arg) for op, arg in items if op.name == "LITERAL"]
             named += [chr(arg[0]) for op, arg in items if op.name == "RANGE"]
-            allowed = [char for char in [*_ALPHABET, *named[:5]] if _in_set(char, items)] or ["a"]
-            self._sets[id(items)] = allowed[self._variant % len(allowed)]
-        return self._sets[id(items)]
+            self._sets[id(items)] = [c for c in [*_ALPHABET, *named[:5]] if _in_set(c, items[:50])]
+        return self._pick(self._sets[id(items)] or ["a"])
+
+    def _look_ahead(self, tree: Any, wanted: bool) -> None:
+        """Steers the next free characters, which meets the usual "has a digit" kind of rule."""
+        pending, spare = self._wanted, self.spare
+        self._wanted, self.spare = [], 0
+        text = self.write(tree)
+        self._wanted, self.spare = pending, spare
+        if wanted:
+            self._wanted += text
+        else:
+            self._avoided += text[:1]
+
+    def _pick(self, allowed: list[str]) -> str:
+        if self._wanted and self._wanted[0] in allowed:
+            return self._wanted.pop(0)
+        if self._avoided:
+            allowed = [char for char in allowed if char not in self._avoided] or allowed
+        return allowed[self._variant % len(allowed)]
 
 
 def sample_matching(pattern: str, shortest: int, longest: int | None, variant: int) -> str | None:
-    """None where the pattern is broken or too large. Lookarounds are not honoured."""
+    """None where the pattern is broken or too large. Lookarounds are a best effort."""
     if len(pattern) > MAX_PATTERN:
         return None
     for theirs, ours in _JAVASCRIPT:

@@ -116,6 +116,19 @@ def _last_word(field: Field) -> str:
     return words[-1].lower().removesuffix("s") if words else ""
 
 
+def _is_small(value: object) -> bool:
+    room, pending = _MAX_SUGGESTION, [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, str):
+            room -= len(item)
+        elif isinstance(item, dict | list):
+            room -= 50 * len(item)
+            if room >= 0:
+                pending += [*item, *item.values()] if isinstance(item, dict) else item
+    return room >= 0
+
+
 def _usable_suggestions(field: Field) -> list[Any]:
     """An address that the target suggests is never used: it could be anyone's."""
     kind = _FORMATS.get(field.format) or _BY_LAST_WORD.get(_last_word(field))
@@ -130,7 +143,7 @@ def _usable_suggestions(field: Field) -> list[Any]:
             continue
         if identity(value) not in stated and (strict or "yyyy" in str(value).lower()):
             continue
-        if not any(len(t) > _MAX_SUGGESTION or _ADDRESS.search(t) for t in strings_in(value)):
+        if _is_small(value) and not any(map(_ADDRESS.search, strings_in(value))):
             usable.append(value)
     return usable
 
