@@ -1,0 +1,1 @@
+"""From a command line to something that a sandbox can start. `step` is the way in."""

@@ -1,0 +1,70 @@
+"""The folder that a local script belongs to, and a digest of its code."""
+
+import contextlib
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from mcp_assay.adapters.prepare import places
+from mcp_assay.adapters.prepare.cache import digest_of
+
+PYTHON_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg")
+_MARKERS = (*PYTHON_MARKERS, "requirements.txt", "package.json", "go.mod", "Cargo.toml", ".git")
+_CODE = (
+    *(".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".sh", ".rb", ".php"),
+    *(".pl", ".so", ".node", ".wasm", ".jar", ".dll", ".toml", ".lock", "package.json"),
+)
+_DEPENDENCIES = {"node_modules", "site-packages"}
+MAX_DIGEST_ENTRIES = 50_000
+
+
+def marked_project(folder: Path) -> Path | None:
+    """The nearest folder, from this one up, with a manifest or a repository in it."""
+    for candidate in (folder, *folder.parents):
+        if places.is_wide(candidate):
+            break
+        # A build folder may have a package.json of its own, only to set the module type.
+        built = candidate.name in {"dist", "build", "esm", "cjs"}
+        if not built and any(os.path.lexists(candidate / marker) for marker in _MARKERS):
+            return candidate
+    return None
+
+
+def visible_part(entry: Path, project: Path, allowed: list[str] | None) -> Path:
+    """As much of the project around `entry` as may be shown; at the least, `entry` itself."""
+    shown = entry
+    for folder in entry.parents:
+        within = folder.is_relative_to(project) and places.is_allowed(folder, allowed)
+        if not within or places.is_wide(folder):
+            break
+        shown = folder
+    return shown
+
+
+def code_digest(paths: Iterable[Path]) -> str:
+    """From names, sizes and times, so that no file is read."""
+    return digest_of(sorted(stamp for path in paths for stamp in _stamps(path)))
+
+
+def _stamps(top: Path) -> Iterator[tuple[str, int, int, int]]:
+    if not os.path.isdir(top) or top.name in _DEPENDENCIES:
+        yield from _stamp(str(top))
+        return
+    pending, seen = deque([str(top)]), 0
+    while pending and seen < MAX_DIGEST_ENTRIES:
+        with contextlib.suppress(OSError), os.scandir(pending.popleft()) as entries:
+            for entry in entries:
+                seen += 1
+                if entry.name.startswith(".") or entry.name == "__pycache__":
+                    continue
+                if entry.is_dir(follow_symlinks=False) and entry.name not in _DEPENDENCIES:
+                    pending.append(entry.path)
+                elif entry.name in _DEPENDENCIES or entry.name.endswith(_CODE):
+                    yield from _stamp(entry.path)
+
+
+def _stamp(path: str) -> Iterator[tuple[str, int, int, int]]:
+    with contextlib.suppress(OSError):
+        status = os.lstat(path)
+        yield path, status.st_size, status.st_mtime_ns, status.st_ctime_ns
