@@ -1,0 +1,94 @@
+"""Measures a sandbox through its own /proc, which lists its processes and no others."""
+
+import os
+import re
+import time
+from contextlib import suppress
+
+from mcp_assay.engine.effects import Usage
+from mcp_assay.engine.ports.sandbox import Limits
+
+_TICKS = os.sysconf("SC_CLK_TCK")
+_PEAK = re.compile(rb"\nVmHWM:\s+(\d+)")
+_RESIDENT = re.compile(rb"\nVmRSS:\s+(\d+)")
+_SHARE = re.compile(rb"\nPss:\s+(\d+)")
+# Fields of /proc/PID/stat, counted from the one after the name.
+_STATE, _CPU, _THREADS = 0, slice(11, 15), 17
+
+
+class Meter:
+    def __init__(self, root: int, limits: Limits) -> None:
+        self._root = root
+        self._proc = os.open("proc", os.O_RDONLY | os.O_DIRECTORY, dir_fd=root)
+        self._dev = os.open("dev", os.O_PATH, dir_fd=root)
+        self._limits = limits
+        self._deadline = time.monotonic() + limits.seconds
+        self._tasks = 0
+        self._resident: dict[str, int] = {}
+        self.usage = Usage()
+
+    def close(self) -> None:
+        os.close(self._proc)
+        os.close(self._dev)
+
+    def measure(self) -> Usage:
+        ticks = peak = self._tasks = 0
+        self._resident = {}
+        for pid in filter(str.isdigit, os.listdir(self._proc)):
+            with suppress(OSError, IndexError):  # It ended meanwhile.
+                fields = self._read(f"{pid}/stat").rpartition(b")")[2].split()
+                ticks += sum(map(int, fields[_CPU]))
+                self._tasks += int(fields[_THREADS]) if pid != "1" else 0
+                if fields[_STATE] == b"Z":
+                    # A leader that has ended shows no memory, though its threads may live on.
+                    threads = os.listdir(f"/proc/self/fd/{self._proc}/{pid}/task")
+                    pid = f"{pid}/task/{threads[-1]}"
+                status = self._read(f"{pid}/status")
+                self._resident[pid] = _kibibytes(_RESIDENT, status)
+                peak = max(peak, _kibibytes(_PEAK, status))
+        memory = sum(self._resident.values())
+        self.usage = Usage(
+            max(ticks / _TICKS, self.usage.cpu_seconds),
+            memory,
+            max(peak, memory, self.usage.peak_memory_bytes),
+        )
+        return self.usage
+
+    def broken_cap(self) -> str:
+        limits = self._limits
+        if self.measure().memory_bytes > limits.memory_bytes and self._memory_is_over():
+            return f"The target went over its memory cap of {limits.memory_bytes >> 20} MiB."
+        if self._tasks > limits.processes:
+            return f"The target went over its cap of {limits.processes} processes and threads."
+        if time.monotonic() > self._deadline:
+            return f"The target went over its time cap of {limits.seconds:g} s."
+        return self.full_disk()
+
+    def full_disk(self) -> str:
+        for place in (self._root, self._dev):
+            status = os.statvfs(place)
+            if not status.f_bavail or not status.f_favail:
+                return f"The target filled its disk cap of {self._limits.disk_bytes >> 20} MiB."
+        return ""
+
+    def _memory_is_over(self) -> bool:
+        """Slower and fairer: a page that forks share counts once."""
+        total = 0
+        for pid, resident in self._resident.items():
+            try:
+                total += _kibibytes(_SHARE, self._read(f"{pid}/smaps_rollup"))
+            except OSError:
+                total += resident
+        return total > self._limits.memory_bytes
+
+    def _read(self, path: str) -> bytes:
+        descriptor = os.open(path, os.O_RDONLY, dir_fd=self._proc)
+        try:
+            return os.read(descriptor, 8192)
+        finally:
+            os.close(descriptor)
+
+
+def _kibibytes(field: re.Pattern[bytes], text: bytes) -> int:
+    match = field.search(text)
+    return int(match[1]) << 10 if match else 0

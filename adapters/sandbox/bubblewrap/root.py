@@ -1,0 +1,105 @@
+"""A sandbox's files, reached from outside. The kernel is never left to follow a symlink here:
+an absolute one would lead to the host's files."""
+
+import os
+import posixpath
+import shutil
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import groupby
+
+from mcp_assay.adapters.sandbox.bubblewrap.linux import acting_as
+from mcp_assay.adapters.sandbox.trace import normalise
+from mcp_assay.engine.ports.sandbox import Seed
+
+_FOLDER = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
+_MAX_LINKS = 40
+
+
+class Root:
+    def __init__(self, init_pid: int, owner: int | None) -> None:
+        self.descriptor = os.open(f"/proc/{init_pid}/root", os.O_PATH | os.O_DIRECTORY)
+        self._owner = owner
+
+    def close(self) -> None:
+        os.close(self.descriptor)
+
+    def plant(self, seeds: Iterable[Seed]) -> None:
+        with acting_as(self._owner):
+            for parent, siblings in groupby(seeds, lambda seed: _split(seed.path)[0]):
+                try:
+                    folder = self._open(parent, make=True)
+                except (OSError, ValueError):
+                    continue
+                for seed in siblings:
+                    with suppress(OSError, ValueError, RecursionError):
+                        _put(folder, _split(seed.path)[1], seed)
+                os.close(folder)
+
+    def resolve(self, path: str) -> str:
+        """Where `path` leads now. Parts that do not exist are taken as written."""
+        pending = path.split("/")[::-1]
+        resolved, links = "/", 0
+        while pending:
+            name = pending.pop()
+            if name == "..":
+                resolved = posixpath.dirname(resolved)
+            elif name not in ("", "."):
+                if links < _MAX_LINKS and (target := self._link(resolved, name)):
+                    links += 1
+                    pending += target.split("/")[::-1]
+                    resolved = "/" if target.startswith("/") else resolved
+                else:
+                    resolved = posixpath.join(resolved, name)
+        return resolved
+
+    def _link(self, parent: str, name: str) -> str:
+        try:
+            folder = self._open(parent, make=False)
+            try:
+                return os.readlink(name.encode(), dir_fd=folder).decode(errors="replace")
+            finally:
+                os.close(folder)
+        except (OSError, ValueError):
+            return ""
+
+    def _open(self, path: str, *, make: bool) -> int:
+        folder = os.dup(self.descriptor)
+        for name in filter(None, path.split("/")):
+            parent = folder
+            try:
+                folder = os.open(name, _FOLDER, dir_fd=parent)
+            except FileNotFoundError:
+                if not make:
+                    raise
+                os.mkdir(name, 0o755, dir_fd=parent)
+                folder = os.open(name, _FOLDER, dir_fd=parent)
+            finally:
+                os.close(parent)
+        return folder
+
+
+def _split(path: str) -> tuple[str, str]:
+    return posixpath.split(normalise("/" + path))
+
+
+def _put(folder: int, name: str, seed: Seed) -> None:
+    with suppress(FileNotFoundError):
+        if not stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
+            os.unlink(name, dir_fd=folder)
+        elif seed.kind == "directory":
+            return
+        else:
+            shutil.rmtree(name, dir_fd=folder)
+    if seed.kind == "directory":
+        os.mkdir(name, 0o755, dir_fd=folder)
+    elif seed.kind == "symlink":
+        os.symlink(seed.content, name, dir_fd=folder)
+    else:
+        mode = 0o755 if seed.kind == "program" else 0o644
+        descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder)
+        try:
+            os.write(descriptor, seed.content)
+        finally:
+            os.close(descriptor)
