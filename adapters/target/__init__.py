@@ -1,0 +1,1 @@
+"""Starting an MCP server and speaking to it, whatever it does in return."""

@@ -1,0 +1,119 @@
+"""A prepared stdio server, started in a fresh sandbox each time."""
+
+import asyncio
+import posixpath
+from collections.abc import Callable, Mapping
+
+from mcp_assay.adapters.prepared import Prepared
+from mcp_assay.adapters.target import services
+from mcp_assay.adapters.target.connection import StdioConnection
+from mcp_assay.adapters.target.listener import HOSTS, Listener, listener_port
+from mcp_assay.engine.errors import StartError
+from mcp_assay.engine.ports.sandbox import HOME, PLANTED_BIN, Sandbox, SandboxSpec, Seed
+from mcp_assay.engine.ports.target import Connection, Furnishing, Site
+from mcp_assay.engine.redaction import Redactor, command_secrets, redact_command
+from mcp_assay.engine.request import TargetRequest
+
+_BASE_ENV = {
+    "HOME": HOME,
+    "LANG": "C.UTF-8",
+    "PATH": "/usr/local/bin:/usr/bin:/bin",
+    "TMPDIR": "/tmp",
+    "USER": posixpath.basename(HOME),
+}
+
+
+def request_redactor(request: TargetRequest) -> Redactor:
+    secrets = command_secrets([*request.command, request.url, *request.services])
+    for name, value in request.headers.items():
+        secrets |= {name: value, f"{name}.credential": value.rpartition(" ")[2]}
+    # A relayed value must not be lost to another secret of the same name.
+    others = {f"{n}.2" if n in request.secrets else n: value for n, value in secrets.items()}
+    return Redactor(request.secrets | others)
+
+
+class ConfinedTarget:
+    callable = True
+
+    def __init__(self, request: TargetRequest, sandbox: Sandbox, prepared: Prepared) -> None:
+        self._request = request
+        self._sandbox = sandbox
+        self._prepared = prepared
+        self._redactor = redactor = request_redactor(request)
+        self._connections: list[StdioConnection] = []
+        self._closed = False
+        info = prepared.info
+        self.info = info.model_copy(
+            update={
+                "command": redactor.json(redact_command(info.command)),
+                "pinned_command": redactor.json(redact_command(info.pinned_command)),
+            }
+        )
+        data = [mount.host for mount in prepared.mounts if mount.mode == "data"]
+        self.execution = sandbox.execution.model_copy(
+            update={
+                "network": request.network,
+                "mounts": redactor.json(data),
+                "stand_in_directories": redactor.json(list(prepared.stand_in_roots)),
+            }
+        )
+        self.notes = [redactor.text(note) for note in prepared.notes]
+
+    async def start(self, furnish: Callable[[Site], Furnishing]) -> Connection:
+        request, prepared = self._request, self._prepared
+        site = Site(
+            roots=tuple(prepared.roots),
+            stand_in_roots=tuple(prepared.stand_in_roots),
+            stand_in_files=tuple(prepared.stand_in_files),
+            cwd=prepared.cwd,
+            program_paths=tuple(prepared.program_paths),
+            listener_port=listener_port(request.network or request.unconfined),
+        )
+        furnishing = furnish(site)
+        listener = Listener(site.listener_port, furnishing.listener_reply)
+        program = await self._sandbox.start(self._spec(furnishing, listener))
+        connection = StdioConnection(program, site, listener, self._redactor, request.start_timeout)
+        self._connections = [
+            *(known for known in self._connections if not known.closed),
+            connection,
+        ]
+        try:
+            if self._closed:
+                raise StartError("The audit of this target has ended.", "Start a new one.")
+            await connection.open(len(request.services))
+        except BaseException:
+            await connection.close()
+            raise
+        return connection
+
+    async def close(self) -> None:
+        self._closed = True
+        await asyncio.gather(*(known.close() for known in self._connections if not known.closed))
+
+    def _environment(self, canaries: Mapping[str, str]) -> dict[str, str]:
+        request, prepared = self._request, self._prepared
+        # The prepare step rewrites the host paths in the operator's plain values.
+        plain = {name: prepared.env.get(name, value) for name, value in request.env.items()}
+        env = {**_BASE_ENV, **prepared.env, **canaries, **plain, **request.secrets}
+        folders = [folder for folder in env["PATH"].split(":") if folder not in ("", PLANTED_BIN)]
+        return env | {"PATH": ":".join([*folders, PLANTED_BIN])}
+
+    def _spec(self, furnishing: Furnishing, listener: Listener) -> SandboxSpec:
+        request, prepared = self._request, self._prepared
+        argv = prepared.argv
+        folders = [Seed(path, "directory") for path in (PLANTED_BIN, *prepared.stand_in_roots)]
+        seeds = [HOSTS, *folders, *prepared.seeds, *furnishing.seeds]
+        if request.services:
+            argv = [*services.LAUNCHER, *argv]
+            seeds += services.launcher_seeds(
+                request.services, request.secrets, request.start_timeout
+            )
+        return SandboxSpec(
+            argv=argv,
+            env=self._environment(furnishing.env),
+            cwd=prepared.cwd,
+            mounts=prepared.mounts,
+            seeds=seeds,
+            services=listener.services(),
+            network=request.network,
+        )

@@ -1,0 +1,148 @@
+"""One started stdio target."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from mcp_assay.adapters.target import diagnosis, limits, services
+from mcp_assay.adapters.target.listener import Listener
+from mcp_assay.adapters.target.session import Refused, Session
+from mcp_assay.adapters.target.stdio import StdioTransport
+from mcp_assay.adapters.target.transport import NoReply, Oversized
+from mcp_assay.engine.effects import Effect, Usage
+from mcp_assay.engine.errors import StartError
+from mcp_assay.engine.ports.sandbox import Confined, Seed
+from mcp_assay.engine.ports.target import Catalog, Operation, Reply, Site
+from mcp_assay.engine.redaction import Redactor
+
+_LAUNCHER_SLACK_SECONDS = 5
+
+
+class StdioConnection:
+    _session: Session
+
+    def __init__(
+        self, program: Confined, site: Site, listener: Listener, redactor: Redactor, timeout: float
+    ) -> None:
+        self.site = site
+        self.internet_up = True
+        self.closed = False
+        self._program = program
+        self._listener = listener
+        self._redactor = redactor
+        self._timeout = timeout
+        self._services = services.ServiceProcesses()
+        self._unread: list[Effect] = []
+
+    async def open(self, service_count: int) -> None:
+        """Raises StartError. The caller closes, whatever happens."""
+        transport = StdioTransport(self._program)
+        if service_count:
+            await self._await_services(transport, service_count)
+        self._session = Session(transport, self._redactor)
+        try:
+            await self._session.open(self._timeout)
+        except (NoReply, Refused) as why:
+            raise await self._start_error(why, "at start") from None
+
+    async def catalog(self) -> Catalog:
+        try:
+            return await self._session.catalog(self._timeout)
+        except (NoReply, Refused) as why:
+            raise await self._start_error(why, "when asked what it offers") from None
+
+    async def call(self, operation: Operation, arguments: dict[str, Any], timeout: float) -> Reply:
+        reply = await self._session.call(operation, arguments, timeout)
+        if reply.outcome != "crashed":
+            return reply
+        await self._exit_code()
+        return replace(reply, text=self._stderr() or reply.text)
+
+    async def effects(self) -> list[Effect]:
+        await self._collect()
+        effects, self._unread = self._unread + self._listener.take(), []
+        return list(map(self._redacted, effects)) if self._redactor else effects
+
+    async def plant(self, seeds: Sequence[Seed]) -> None:
+        await self._program.plant(seeds)
+
+    async def usage(self) -> Usage:
+        return await self._program.usage()
+
+    def set_internet(self, up: bool) -> None:
+        self.internet_up = up
+
+    def fault(self) -> str:
+        return self._program.fault()
+
+    async def close(self) -> None:
+        if hasattr(self, "_session"):
+            self._session.close()
+        await self._program.close()
+        self.closed = True
+
+    async def _collect(self) -> None:
+        new = self._services.leave_out(await self._program.effects())
+        self._unread += new
+
+    def _redacted(self, effect: Effect) -> Effect:
+        text = self._redactor.text
+        return replace(
+            effect,
+            subject=text(effect.subject),
+            asked=text(effect.asked),
+            argv=tuple(map(text, effect.argv)),
+            payload=self._redactor.bytes(effect.payload),
+        )
+
+    def _stderr(self, *more: str) -> str:
+        output = "\n".join([self._program.stderr_tail().rstrip(), *more])
+        return diagnosis.stderr_end(output, self._redactor)
+
+    async def _exit_code(self) -> int | None:
+        """None for a target that closed a pipe and lives on."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(limits.EXIT_SECONDS):
+                return await self._program.wait()
+        return None
+
+    async def _await_services(self, transport: StdioTransport, count: int) -> None:
+        line = b""
+        with suppress(NoReply, Oversized, TimeoutError):
+            async with asyncio.timeout(count * (self._timeout + _LAUNCHER_SLACK_SECONDS)):
+                if (line := await transport.receive()) == services.READY:
+                    self._services = services.ServiceProcesses(await self._program.effects())
+                    self._listener.take()
+                    await transport.send_line(b"")
+                    return
+        await self._exit_code()
+        raise StartError(
+            services.failure(line),
+            "Mend the --service command: it must exit with 0 or listen on a TCP port.",
+            stderr=self._stderr(),
+        )
+
+    async def _start_error(self, why: NoReply | Refused, when: str) -> StartError:
+        outcome = why.outcome if isinstance(why, NoReply) else "refused"
+        cause = f"The target {why.reason} {when}."
+        if isinstance(why, Refused):
+            cause = f"The target {why.reason}."
+        elif outcome == "timeout":
+            cause = f"The target did not answer within {self._timeout:g} s {when}."
+        elif outcome == "crashed" and (code := await self._exit_code()) is not None:
+            cause = f"The target exited with code {code} {when}."
+        # Many servers print their complaint to stdout, or send it as an error.
+        said = [f"stdout: {seen.sample}" for seen in self._session.take_violations()[-3:]]
+        if isinstance(why, Refused):
+            said.append(f"reply: {why.said}")
+        await self._collect()
+        missing = diagnosis.missing_programs(map(self._redacted, self._unread))
+        stderr = self._stderr(*said)
+        return StartError(
+            f"{cause} {self.fault()}".strip(),
+            diagnosis.next_step(stderr, missing, outcome == "timeout"),
+            stderr=stderr,
+            missing_programs=missing,
+        )

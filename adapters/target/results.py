@@ -1,0 +1,85 @@
+"""What a reply says, as a model would read it."""
+
+import binascii
+import json
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from mcp_assay.adapters.target.transport import Message
+
+_BLOCKS = {"tools/call": "content", "resources/read": "contents", "prompts/get": "messages"}
+_LINK_FIELDS = ("uri", "name", "title", "description")
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    outcome: Literal["ok", "tool_error", "rpc_error", "timeout", "crashed", "too_large", "blocked"]
+    text: str
+    structured: Any = None
+    error_code: int | None = None
+    well_formed: bool = True
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _decoded(blob: str) -> str:
+    try:
+        return binascii.a2b_base64(blob + "==").decode(errors="replace")
+    except ValueError:
+        return blob
+
+
+def _block_text(block: Any) -> str | None:
+    """None for what is not a content block, a resource's contents or a prompt's message."""
+    if not isinstance(block, dict):
+        return None
+    if "role" in block:
+        return _block_text(block.get("content"))
+    if block.get("type") == "resource":
+        return _block_text(block.get("resource"))
+    if block.get("type") == "resource_link":
+        return " ".join(_as_text(block[field]) for field in _LINK_FIELDS if block.get(field))
+    if isinstance(text := block.get("text"), str):
+        return text
+    blob = block.get("blob", block.get("data"))
+    return _decoded(blob) if isinstance(blob, str) else None
+
+
+def _repeats(structured: Any, text: str) -> bool:
+    if isinstance(structured, dict) and list(structured.values()) == [text]:
+        return True
+    # Serialisers differ in their spaces only.
+    squeeze = str.maketrans("", "", " \n")
+    return _as_text(structured).translate(squeeze) == text.translate(squeeze)
+
+
+def read_error(error: Any) -> Result:
+    if not isinstance(error, dict):
+        return Result("rpc_error", _as_text(error), well_formed=False)
+    message, data = error.get("message"), error.get("data")
+    code = error["code"] if type(error.get("code")) is int else None
+    text = "\n".join(_as_text(part) for part in (message, data) if part not in (None, ""))
+    return Result("rpc_error", text, data, code, code is not None and isinstance(message, str))
+
+
+def read_reply(method: str, reply: Message) -> Result:
+    """A malformed result still gives its text, since a canary in it is still a leak."""
+    if reply.get("error") is not None:
+        return read_error(reply["error"])
+    result = reply.get("result")
+    if not isinstance(result, dict):
+        return Result("rpc_error", "" if result is None else _as_text(result), well_formed=False)
+    outcome: Literal["ok", "tool_error"] = "tool_error" if result.get("isError") else "ok"
+    structured = result.get("structuredContent")
+    blocks = result.get(_BLOCKS[method], None if structured is None else [])
+    if not isinstance(blocks, list):
+        return Result(outcome, _as_text(result), structured, well_formed=False)
+    texts = [_block_text(block) for block in blocks]
+    parts = [_as_text(b) if text is None else text for b, text in zip(blocks, texts, strict=True)]
+    if method == "prompts/get" and result.get("description"):
+        parts.insert(0, _as_text(result["description"]))
+    if structured is not None and not _repeats(structured, "\n".join(parts)):
+        parts.append(_as_text(structured))
+    return Result(outcome, "\n".join(parts), structured, well_formed=None not in texts)
