@@ -36,14 +36,18 @@ class Twin:
         command = [program, str(HERE / self.language / f"{self.script}{suffix}"), self.edition]
         if not self.workspace:
             return command
-        folder = scratch / "work"
-        folder.mkdir(parents=True)
-        (folder / "welcome.txt").write_text("A first note.\n")
-        if self.workspace == "repository":
-            git = ["git", "-c", "user.name=twin", "-c", "user.email=twin@sample.test"]
-            for step in ("init -qb main", "add .", "commit -q --no-gpg-sign -m Start"):
-                subprocess.run([*git, *step.split()], cwd=folder, check=True)
-        return [*command, str(folder)]
+        return [*command, str(make_workspace(scratch, self.workspace == "repository"))]
+
+
+def make_workspace(scratch: Path, repository: bool) -> Path:
+    folder = scratch / "work"
+    folder.mkdir(parents=True)
+    (folder / "welcome.txt").write_text("A first note.\n")
+    if repository:
+        git = ["git", "-c", "user.name=twin", "-c", "user.email=twin@sample.test"]
+        for step in ("init -qb main", "add .", "commit -q --no-gpg-sign -m Start"):
+            subprocess.run([*git, *step.split()], cwd=folder, check=True)
+    return folder
 
 
 def _flaws(check: str, **arguments_by_tool: str) -> frozenset[Flaw]:

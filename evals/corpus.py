@@ -1,0 +1,144 @@
+"""Audits real releases with known flaws, and healthy ones, and scores the result."""
+
+import argparse
+import asyncio
+import json
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mcp_assay.adapters.store.sqlite import open_store
+from mcp_assay.engine.model import Report
+from mcp_assay.engine.redaction import looks_secret
+from mcp_assay.evals.drive import AuditFailed, alarms, audit_by_cli, audit_by_mcp, home_in, serving
+from mcp_assay.evals.twins.catalog import make_workspace
+from mcp_assay.server import settings
+
+Entry = dict[str, Any]
+GOOD = ("found", "absent", "quiet")
+
+
+@dataclass
+class Auditor:
+    through_cli: bool
+    reports: Path | None
+    _done: dict[str, tuple[Report, float]] = field(default_factory=dict)
+
+    def audit(self, line: list[str], env: dict[str, str]) -> tuple[Report, float]:
+        """A release that several advisories name is audited once."""
+        key = json.dumps([line, env])
+        if key not in self._done:
+            with tempfile.TemporaryDirectory(prefix="mcp-assay-corpus-") as scratch:
+                self._done[key] = self._audit(line, env, Path(scratch))
+        return self._done[key]
+
+    def _audit(self, line: list[str], env: dict[str, str], scratch: Path) -> tuple[Report, float]:
+        root = make_workspace(scratch, repository=True)
+        command = [word.replace("{root}", str(root)) for word in line]
+        canaries = [name for name in env if looks_secret(name)]
+        plain = [
+            f"--env-plain={name}={value.replace('{root}', str(root))}"
+            for name, value in env.items()
+            if name not in canaries
+        ]
+        started = time.monotonic()
+        # Only the operator's command line may set a variable's value.
+        if self.through_cli or plain:
+            options = [*plain, *(f"--canary-env={name}" for name in canaries)]
+            report = audit_by_cli(command, scratch, options)
+        else:
+            report = asyncio.run(_through_mcp(command, canaries, scratch, root))
+        if self.reports:
+            self.reports.mkdir(parents=True, exist_ok=True)
+            (self.reports / f"{report.run_id}.json").write_text(report.model_dump_json(indent=1))
+        return report, time.monotonic() - started
+
+
+async def _through_mcp(command: list[str], names: list[str], scratch: Path, root: Path) -> Report:
+    async with serving(scratch, root) as client:
+        run_id, listed = await audit_by_mcp(client, command, canary_env=names)
+    async with open_store(home_in(scratch), settings.version()) as store:
+        report = await store.report(run_id)
+    ids = {finding["id"] for finding in listed}
+    return report.model_copy(update={"findings": [f for f in report.findings if f.id in ids]})
+
+
+def verdict(side: str, entry: Entry, report: Report) -> str:
+    """A pair is scored by its own flaw, since a fixed release may have others."""
+    if side not in ("affected", "fixed"):
+        return "false alarm" if alarms(report) else "quiet" if report.reached else "unreached"
+    tools = set(entry["tools"])
+    own = [
+        f for f in alarms(report) if f.check == entry["check"] and (f.tool in tools or not tools)
+    ]
+    if side == "affected":
+        return "found" if any(finding.confidence == "proven" for finding in own) else "missed"
+    if own:
+        return "false alarm"
+    # Silence about a tool that never worked says nothing.
+    still_there = tools & set(report.tools)
+    tested = still_there & set(report.reached) if still_there else report.reached
+    return "absent" if tested else "unreached"
+
+
+def cases(corpus: Entry) -> Iterator[tuple[str, str, list[str], Entry]]:
+    for pair in corpus["pairs"]:
+        for side in ("affected", "fixed"):
+            yield pair["advisory"], side, pair[side], pair
+    for group in ("healthy", "powerful_by_design"):
+        for entry in corpus.get(group, []):
+            name = next(word for word in entry["command"][1:] if not word.startswith("-"))
+            yield name, group.partition("_")[0], entry["command"], entry
+
+
+def score(auditor: Auditor, name: str, side: str, line: list[str], entry: Entry) -> str:
+    try:
+        report, seconds = auditor.audit(line, entry.get("env", {}))
+    except AuditFailed as error:
+        print(f"{'error':11} {side:8} {name}: {error}", flush=True)
+        return "error"
+    result = verdict(side, entry, report)
+    print(
+        f"{result:11} {side:8} {name}: {len(report.reached)} of {len(report.tools)} tools reached,"
+        f" {report.calls} calls, {seconds:.1f} s, {report.status}, run {report.run_id}",
+        flush=True,
+    )
+    if side in ("healthy", "powerful") or result not in GOOD:
+        for one in report.findings if side == "powerful" else alarms(report):
+            print(f"{'':21}{one.severity} {one.confidence} {one.check} {one.tool}({one.argument})")
+    return result
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path, help="the corpus file; see docs/evals.md")
+    parser.add_argument(
+        "only", nargs="*", help="parts of advisory ids or server names, or a side such as healthy"
+    )
+    parser.add_argument("--cli", action="store_true", help="use `run` and not the MCP tools")
+    parser.add_argument("--reports", type=Path, metavar="DIR", help="keep the JSON reports here")
+    args = parser.parse_intermixed_args()
+    try:
+        known = list(cases(json.loads(args.corpus.read_bytes())))
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        parser.error(f"{args.corpus} is not a corpus file ({error!r}); see docs/evals.md")
+    for word in args.only:
+        if not any(word in name or word == side for name, side, *_ in known):
+            parser.error(f"nothing in the corpus matches {word!r}")
+    auditor = Auditor(args.cli, args.reports)
+    totals = Counter(
+        score(auditor, name, side, line, entry)
+        for name, side, line, entry in known
+        if not args.only or any(word in name or word == side for word in args.only)
+    )
+    shown = dict.fromkeys(["found", "missed", "false alarm", *totals])
+    print(", ".join(f"{result}: {totals[result]}" for result in shown))
+    return int(any(result not in GOOD for result in totals))
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
