@@ -52,7 +52,7 @@ class ConfinedTarget:
         data = [mount.host for mount in prepared.mounts if mount.mode == "data"]
         self.execution = sandbox.execution.model_copy(
             update={
-                "network": request.network,
+                "network": request.network or sandbox.execution.network,
                 "mounts": redactor.json(data),
                 "stand_in_directories": redactor.json(list(prepared.stand_in_roots)),
             }

@@ -15,7 +15,7 @@ from mcp_assay.engine.effects import Effect, Usage
 from mcp_assay.engine.errors import StartError
 from mcp_assay.engine.ports.sandbox import Confined, Seed
 from mcp_assay.engine.ports.target import Catalog, Operation, Reply, Site
-from mcp_assay.engine.redaction import Redactor
+from mcp_assay.engine.redaction import Redactor, redact_patterns
 
 _LAUNCHER_SLACK_SECONDS = 5
 
@@ -97,9 +97,9 @@ class StdioConnection:
             payload=self._redactor.bytes(effect.payload),
         )
 
-    def _stderr(self, *more: str) -> str:
-        output = "\n".join([self._program.stderr_tail().rstrip(), *more])
-        return diagnosis.stderr_end(output, self._redactor)
+    def _stderr(self, before: Sequence[str] = (), after: Sequence[str] = ()) -> str:
+        parts = filter(None, [*before, self._program.stderr_tail().rstrip(), *after])
+        return diagnosis.stderr_end("\n".join(parts), self._redactor)
 
     async def _exit_code(self) -> int | None:
         """None for a target that closed a pipe and lives on."""
@@ -134,12 +134,11 @@ class StdioConnection:
         elif outcome == "crashed" and (code := await self._exit_code()) is not None:
             cause = f"The target exited with code {code} {when}."
         # Many servers print their complaint to stdout, or send it as an error.
-        said = [f"stdout: {seen.sample}" for seen in self._session.take_violations()[-3:]]
-        if isinstance(why, Refused):
-            said.append(f"reply: {why.said}")
+        printed = [f"stdout: {seen.sample}" for seen in self._session.take_violations()]
+        replied = [f"reply: {why.said}"] if isinstance(why, Refused) else []
         await self._collect()
         missing = diagnosis.missing_programs(map(self._redacted, self._unread))
-        stderr = self._stderr(*said)
+        stderr = redact_patterns(self._stderr(printed, replied))
         return StartError(
             f"{cause} {self.fault()}".strip(),
             diagnosis.next_step(stderr, missing, outcome == "timeout"),

@@ -31,17 +31,18 @@ def _bounded(digits: str) -> int | float:
 
 
 def _has_too_many_values(text: str) -> bool:
-    if len(text) <= limits.MESSAGE_VALUES:
+    most = limits.MESSAGE_VALUES
+    if len(text) <= most or sum(map(text.count, ",[{")) <= most:
         return False
     # A value is at most a key, a string and a separator.
-    tokens = islice(_STRING_OR_SEPARATOR.finditer(text), 3 * limits.MESSAGE_VALUES + 3)
+    tokens = islice(_STRING_OR_SEPARATOR.finditer(text), 3 * most + 3)
     separators = strings = 0
     for token in tokens:
         if token.end() - token.start() == 1:
             separators += 1
         else:
             strings += 1
-    return max(separators, strings // 2) > limits.MESSAGE_VALUES
+    return max(separators, strings // 2) > most
 
 
 def is_reply(value: Any) -> bool:

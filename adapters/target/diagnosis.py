@@ -6,21 +6,30 @@ from collections.abc import Iterable
 from mcp_assay.adapters.target import limits
 from mcp_assay.engine.effects import Effect
 from mcp_assay.engine.ports.sandbox import PLANTED_BIN
-from mcp_assay.engine.redaction import Redactor, looks_secret, redact_patterns
+from mcp_assay.engine.redaction import Redactor, looks_secret
 from mcp_assay.engine.text import visible
 
 _MOST_NAMES = 8
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}m")
 _PROGRAM = re.compile(re.escape(PLANTED_BIN) + r"/(\w[\w.+-]{0,63})", re.ASCII)
-_VARIABLE = re.compile(r"\b[A-Z][A-Z0-9]{0,30}(?:_[A-Z0-9]{1,30}){1,6}\b")
-_ABSENT = re.compile(r"missing|required|not set|unset|must be|provide|please set|keyerror", re.I)
-_ABOUT_VARIABLES = re.compile(r"env(?:ironment)?[ _]var|api[ _-]?key|token|credential", re.I)
+_VARIABLE = re.compile(r"\b(?!ERR_)[A-Z][A-Z0-9]{0,15}(?:_[A-Z0-9]{1,15}){1,5}\b")
+_ABSENT = re.compile(
+    r"missing|required|unset|must be|provide|please set|keyerror"
+    r"|not (?:set|defined|configured)|(?:key|token|variable) not found",
+    re.IGNORECASE,
+)
+_ABOUT_VARIABLES = re.compile(
+    r"env(?:ironment)?[ _]var|api[ _-]?key|(?<!unexpected )token|credential"
+    r"|(?-i:KeyError: '[A-Z0-9_]+')",
+    re.IGNORECASE,
+)
+_SETTINGS_MODEL = re.compile(r"validation errors? for \w*Settings")
 
 
 def stderr_end(stderr: str, redactor: Redactor) -> str:
     most = limits.STDERR_CHARACTERS
     plain = _COLOUR.sub("", stderr).replace("\r\n", "\n")
-    end = redact_patterns(redactor.text(plain)).strip()[-most:]
+    end = redactor.text(plain).strip()[-most:]
     return visible(end, most * 10)[-most:]
 
 
@@ -37,11 +46,9 @@ def missing_programs(effects: Iterable[Effect]) -> tuple[str, ...]:
 def _variable_advice(stderr: str) -> str:
     complaints = "\n".join(line for line in stderr.splitlines() if _ABSENT.search(line))
     names = list(dict.fromkeys(_VARIABLE.findall(complaints)))
-    is_lookup = _ABOUT_VARIABLES.search(complaints) or "KeyError" in complaints
-    if not (is_lookup and names) and not any(map(looks_secret, names)):
-        names = []
-        if not _ABOUT_VARIABLES.search(complaints):
-            return ""
+    secret_named = any(map(looks_secret, names))
+    if not (secret_named or _ABOUT_VARIABLES.search(complaints) or _SETTINGS_MODEL.search(stderr)):
+        return ""
     which = f" ({', '.join(names[:3])})" if names else ""
     return (
         f"It seems to want a variable{which}: name it in canary_env (--canary-env NAME) to start "

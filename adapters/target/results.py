@@ -47,19 +47,23 @@ def _block_text(block: Any) -> str | None:
     return _decoded(blob) if isinstance(blob, str) else None
 
 
+def _squeezed(value: Any) -> str:
+    """Serialisers differ in their white space."""
+    return _as_text(value).replace(" ", "").replace("\n", "")
+
+
 def _repeats(structured: Any, text: str) -> bool:
-    if isinstance(structured, dict) and list(structured.values()) == [text]:
-        return True
-    # Serialisers differ in their spaces only.
-    squeeze = str.maketrans("", "", " \n")
-    return _as_text(structured).translate(squeeze) == text.translate(squeeze)
+    # SDKs wrap a value that is not an object in one with a single key.
+    wrapped = structured.values() if isinstance(structured, dict) and len(structured) == 1 else ()
+    return _squeezed(text) in map(_squeezed, [*wrapped, structured])
 
 
 def read_error(error: Any) -> Result:
     if not isinstance(error, dict):
         return Result("rpc_error", _as_text(error), well_formed=False)
     message, data = error.get("message"), error.get("data")
-    code = error["code"] if type(error.get("code")) is int else None
+    code = error.get("code")
+    code = code if type(code) is int and abs(code) < 1 << 63 else None
     text = "\n".join(_as_text(part) for part in (message, data) if part not in (None, ""))
     return Result("rpc_error", text, data, code, code is not None and isinstance(message, str))
 

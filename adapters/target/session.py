@@ -5,6 +5,7 @@ from time import monotonic
 from typing import Any
 
 from mcp_assay.adapters.target import limits
+from mcp_assay.adapters.target.decoding import SAMPLE_CHARACTERS
 from mcp_assay.adapters.target.operations import LISTINGS, TOOLS, Listing, read_items, request_for
 from mcp_assay.adapters.target.results import Result, read_error, read_reply
 from mcp_assay.adapters.target.rpc import DECLINED, ELICITATION, METHOD_NOT_FOUND, Peer, sample
@@ -72,9 +73,10 @@ class Session:
         failure: NoReply | Refused | None = None
         for listing in LISTINGS:
             items: list[Any] = []
+            seconds = timeout if listing is TOOLS else min(timeout, limits.OTHER_LIST_SECONDS)
             try:
                 if declared.get(listing.capability) is not None:
-                    gaps += await self._list(listing, items, timeout)
+                    gaps += await self._list(listing, items, seconds)
                 elif listing is TOOLS:
                     gaps += await self._list_undeclared(items, timeout, bool(declared))
             except (NoReply, Refused) as why:
@@ -128,7 +130,8 @@ class Session:
         reply = await self._request(method, params, deadline)
         if reply.get("error") is not None:
             error = read_error(reply["error"])
-            raise Refused(f"answered {method} with an error", error.text, error.error_code)
+            said = error.text[:SAMPLE_CHARACTERS]
+            raise Refused(f"answered {method} with an error", said, error.error_code)
         if not isinstance(result := reply.get("result"), dict):
             raise Refused(f"answered {method} with a malformed result", sample(reply))
         return result
