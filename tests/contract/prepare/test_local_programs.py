@@ -1,0 +1,196 @@
+import os
+import shutil
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+
+from mcp_assay.adapters.prepare import runtimes
+from mcp_assay.adapters.prepare.step import identify
+from mcp_assay.engine.errors import PrepareError, UsageError
+
+NO_PATH = {"PATH": "/nonexistent"}
+
+
+def make_venv(folder):
+    venv.create(folder, symlinks=True)
+    return next(folder.glob("lib/*/site-packages"))
+
+
+def data_mounts(prepared):
+    return [mount.host for mount in prepared.mounts if mount.mode == "data"]
+
+
+async def test_a_python_script_runs_in_its_project(bench):
+    bench.write("pyproject.toml")
+    bench.write("greeting.txt", "hello")
+    bench.write("src/words.py", "TEXT = open('greeting.txt').read()")
+    bench.write("src/server.py", "import sys, words; print(words.TEXT, *sys.argv[1:])")
+    prepared = await bench.prepare("python -u src/server.py -c x", env=NO_PATH)
+    assert await bench.run(prepared) == "hello -c x"
+    assert (prepared.info.server, prepared.info.source) == ("src/server.py", str(bench.cwd))
+    assert data_mounts(prepared) == [str(bench.cwd)]
+    elsewhere = bench.request(f"python3 {bench.cwd}/src/server.py", cwd="/")
+    assert identify(elsewhere).server == "src/server.py"
+
+
+async def test_the_digest_follows_the_code_and_not_its_output(bench):
+    bench.write("server.py")
+    bench.write("lib/part.py", "a = 1")
+    before = (await bench.prepare("python server.py")).info.digest
+    bench.write("report.json", "{}")
+    assert (await bench.prepare("python server.py")).info.digest == before
+    bench.write("lib/part.py", "a = 22")
+    assert (await bench.prepare("python server.py")).info.digest != before
+
+
+async def test_a_venv_with_an_editable_install(bench, tmp_path):
+    site = make_venv(tmp_path / "env")
+    bench.write("../library/pyproject.toml")
+    bench.write("../library/src/shared.py", "TEXT = 'editable'")
+    bench.write("../private/letter.txt")
+    (site / "a.pth").write_text(f"{tmp_path}/library/src\n{tmp_path}/private\n")
+    bench.write("server.py", "import shared; print(shared.TEXT)")
+    line = f"{tmp_path}/env/bin/python server.py"
+    prepared = await bench.prepare(line, env=NO_PATH)
+    assert await bench.run(prepared) == "editable"
+    assert sorted(data_mounts(prepared)) == [f"{tmp_path}/library", str(bench.cwd)]
+
+    allowed = [str(bench.cwd), f"{tmp_path}/env"]
+    assert data_mounts(await bench.prepare(line, allowed_paths=allowed)) == [str(bench.cwd)]
+    with pytest.raises(UsageError, match="allowed path"):
+        await bench.prepare(line, allowed_paths=allowed[:1])
+
+
+async def test_a_projects_own_venv_its_modules_and_its_scripts(bench):
+    (make_venv(bench.cwd / ".venv") / "installed.py").write_text("print('from the venv')")
+    bench.write("pyproject.toml")
+    bench.write("server.py", "import installed")
+    bench.write("app/__main__.py", "import installed")
+    bench.write(".venv/bin/tool", f"#!{bench.cwd}/.venv/bin/python\nimport installed", True)
+    for line in ("python server.py", "python -m app", "python -m installed", ".venv/bin/tool"):
+        assert await bench.output(line, allowed_paths=[str(bench.cwd)]) == "from the venv"
+
+
+async def test_node_finds_its_own_and_hoisted_modules(bench):
+    bench.write("node_modules/outer/index.js", "module.exports = 'outer'")
+    bench.write("app/node_modules/inner/index.js", "module.exports = 'inner'")
+    bench.write("app/package.json", "{}")
+    bench.write("app/dist/x.js", "console.log(require('inner'), require('outer'))")
+    prepared = await bench.prepare("node app/dist/x.js", env=NO_PATH)
+    assert (await bench.run(prepared), prepared.info.server) == ("inner outer", "dist/x.js")
+
+
+async def test_a_shebang_script_and_a_binary(bench):
+    bench.write("serve", "#!/usr/bin/env python3\r\nprint('script')", executable=True)
+    assert await bench.output("./serve", env=NO_PATH) == "script"
+    shutil.copy("/bin/echo", bench.cwd / "echo")
+    prepared = await bench.prepare("./echo binary")
+    assert await bench.run(prepared) == "binary"
+    assert data_mounts(prepared) == [f"{bench.cwd}/echo"]
+
+
+async def test_the_home_folder_is_never_a_project(bench, home):
+    (home / ".git").mkdir()
+    (home / "server.py").write_text("import os; print(os.listdir(os.path.dirname(__file__)))")
+    assert await bench.output(f"{sys.executable} ~/server.py", cwd=str(home)) == "['server.py']"
+
+
+async def test_a_project_is_cut_to_the_allowed_part(bench):
+    bench.write("pyproject.toml")
+    bench.write("app/server.py")
+    prepared = await bench.prepare("python3 app/server.py", allowed_paths=[f"{bench.cwd}/app"])
+    assert f"{bench.cwd}/app" in data_mounts(prepared)
+    assert str(bench.cwd) not in data_mounts(prepared)
+    assert prepared.info.server == "app/server.py"
+
+
+async def test_a_shebang_opens_no_folder(bench, tmp_path):
+    bench.write("../private/bin/tool", executable=True)
+    bench.write("serve", f"#!{tmp_path}/private/bin/tool", executable=True)
+    prepared = await bench.prepare("./serve")
+    assert {m.host for m in prepared.mounts} == {str(bench.cwd), f"{tmp_path}/private/bin/tool"}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "python ../outside.py",
+        "python ../absent.py",
+        "python link.py",
+        "../outside.py",
+        "cat server.py",
+        "absent-command",
+        "python -c pass",
+        "python -uc pass server.py",
+        "python -m http.server",
+        "python",
+        "node -e 1",
+        "node --import=data:text/javascript,1 server.py",
+        "sh -ec true",
+        "docker run image",
+    ],
+)
+async def test_a_caller_gets_nothing_outside_the_allowed_paths(bench, line):
+    bench.write("server.py")
+    (bench.cwd / "link.py").symlink_to(bench.write("../outside.py", executable=True))
+    with pytest.raises(UsageError, match=r"allowed path|operator"):
+        await bench.prepare(line, allowed_paths=[str(bench.cwd)])
+
+
+async def test_the_operator_may_run_inline_code(bench):
+    assert await bench.output("sh -c 'echo inline'") == "inline"
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("absent-command", "absent-command was not found"),
+        ("python absent.py", "no file .*absent.py"),
+        ("/absent/python notes.txt", "was not found"),
+        ("./notes.txt", "not a program"),
+        ("broken/bin/python notes.txt", "lost its Python"),
+    ],
+)
+async def test_errors_name_the_cause(bench, line, cause):
+    bench.write("notes.txt")
+    bench.write("broken/pyvenv.cfg")
+    with pytest.raises(PrepareError, match=cause) as caught:
+        await bench.prepare(line)
+    assert caught.value.next_step
+
+
+@pytest.mark.parametrize(
+    ("shims", "installs"),
+    [
+        (".pyenv/shims", ".pyenv/versions/{}"),
+        (".asdf/shims", ".asdf/installs/nodejs/{}"),
+        (".local/share/mise/shims", ".local/share/mise/installs/node/{}"),
+    ],
+)
+def test_a_shim_leads_to_the_version_that_the_project_asks_for(
+    bench, home, monkeypatch, shims, installs
+):
+    programs = {
+        version: bench.write(home / installs.format(version) / "bin/tool", executable=True)
+        for version in ("9.1.0", "10.2.0")
+    }
+    bench.write(home / shims / "tool", executable=True)
+    monkeypatch.setenv("PATH", str(home / shims))
+    assert runtimes.find_program("tool", bench.cwd) == programs["10.2.0"]
+    bench.write(".tool-versions", "nodejs 9.1\n")
+    assert runtimes.find_program("tool", bench.cwd) == programs["9.1.0"]
+
+
+@pytest.mark.parametrize(
+    "install", [".nvm/versions/node/v22.1.0", ".volta/tools/image/node/22.1.0"]
+)
+def test_a_runtime_is_found_on_a_bare_path_and_mounted_without_its_settings(
+    bench, home, monkeypatch, install
+):
+    program = bench.write(home / install / "bin/tool", executable=True)
+    bench.write(home / install / "etc/npmrc")
+    monkeypatch.setenv("PATH", os.defpath)
+    assert runtimes.find_program("tool", bench.cwd) == program
+    assert [Path(mount.host) for mount in runtimes.runtime_mounts(program)] == [program.parent]
