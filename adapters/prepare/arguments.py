@@ -115,7 +115,9 @@ class _NamedPaths:
         if not word or word[0] == "-" or len(word) > _MAX_PATH or ".." in Path(word).parts:
             return
         path = places.absolute(word, self._cwd)
-        if not self._may_show(path) or places.is_system(places.real(path)):
+        # A link of that name may have come with the audited project, which can grant nothing.
+        linked = places.real(path) != places.real(self._cwd) / word
+        if linked or not self._may_show(path) or places.is_system(places.real(path)):
             return
         seen_at = places.inside(Path(self._inside_cwd, word))
         if os.path.isdir(path) or os.path.isfile(path):

@@ -53,7 +53,7 @@ class LocalProgram:
             server = (
                 f"{program_name(self._program)}-{digest_of(invocation and invocation.options)[:8]}"
             )
-        elif venvs.venv_of(entry) or self._is_system_program(entry):
+        elif self._is_installed(entry):
             return TargetInfo(server=entry.name)
         else:
             server = entry.relative_to(self._project).as_posix()
@@ -73,16 +73,15 @@ class LocalProgram:
             program = self._interpreter(interpreter)
             words.insert(0, str(program))
             folders.append(str(program.parent))
-            # A venv's script may start through `sh`, when its path is too long for a shebang.
-            if venv := venvs.venv_of(program) or venvs.venv_of(self._entry or program):
+            if venv := venvs.venv_of(program):
                 needed = venvs.venv_mounts(venv, self._allowed)
                 code += [Path(m.host) for m in needed if m.mode == "data"]
                 code += venvs.site_packages(venv)
                 mounts += needed
             else:
-                mounts += self._runtime_mounts(program)
-        elif self._entry and (venv := venvs.venv_of(self._entry)):
-            mounts += venvs.venv_mounts(venv, self._allowed)
+                mounts += [*self._runtime_mounts(program), *venvs.user_site_mounts(program)]
+        if self._entry and not shown and not places.is_system(self._entry):
+            mounts += self._install_mounts(self._entry)
         at_home = shown and (shown.is_relative_to(self._cwd) or self._cwd.is_relative_to(shown))
         mounts = places.merge_mounts(mounts)
         found = {
@@ -126,11 +125,15 @@ class LocalProgram:
         named = self._path(self._program) if os.path.dirname(self._program) else None
         python = named or venvs.project_python(marked_project(self._cwd) or self._cwd)
         if self._allowed is not None:
-            self._checked(python and venvs.venv_of(python), module)
+            standard = module.partition(".")[0] in sys.stdlib_module_names
+            self._checked(venvs.venv_of(python) if python and not standard else None, module)
         return None
 
-    def _is_system_program(self, entry: Path) -> bool:
-        return places.is_system(entry) and not self._marked
+    def _is_installed(self, entry: Path) -> bool:
+        """Whether it comes with a Python or the system, and so is in no project."""
+        if entry.parent.name == "bin" and runtimes.is_python_install(entry.parent.parent):
+            return True
+        return bool(venvs.venv_of(entry)) or (places.is_system(entry) and not self._marked)
 
     def _shown(self) -> Path | None:
         """The project, or as much of it as the target may see."""
@@ -138,11 +141,17 @@ class LocalProgram:
         if not entry:
             usable = self._marked and places.is_allowed(self._marked, self._allowed)
             return self._marked if usable else None
-        if venvs.venv_of(entry) or self._is_system_program(entry):
+        if self._is_installed(entry):
             return None
         if not self._marked and not self._invocation and not _shebang(entry):
             return entry
         return visible_part(entry, self._project, self._allowed)
+
+    def _install_mounts(self, entry: Path) -> list[Mount]:
+        if venv := venvs.venv_of(entry):
+            return venvs.venv_mounts(venv, self._allowed)
+        mounts = runtimes.runtime_mounts(entry)
+        return [mount for mount in mounts if places.is_allowed(Path(mount.host), self._allowed)]
 
     def _outer_node_modules(self) -> list[Mount]:
         """Workspaces and global installs keep a package's dependencies above it."""

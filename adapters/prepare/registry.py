@@ -12,6 +12,7 @@ from mcp_assay.adapters.prepare.cache import Entry, PackageCache, cap_bytes, dig
 from mcp_assay.adapters.prepare.npm import NpmInstaller
 from mcp_assay.adapters.prepare.project import code_digest
 from mcp_assay.adapters.prepare.python import PythonInstaller
+from mcp_assay.adapters.prepare.settings import without_login
 from mcp_assay.adapters.prepare.workshop import FULL_DISK, PACKAGE, RegistryUnreachable, Workshop
 from mcp_assay.adapters.prepared import Prepared
 from mcp_assay.engine.errors import PrepareError
@@ -100,7 +101,7 @@ class RegistryPackage:
                 digest = digest_of(
                     self._context, installed.pinned, installed.contents, installed.runtime
                 )
-                entry = await asyncio.to_thread(self._cache.commit, tree, digest, installed)
+                entry = self._cache.commit(tree, digest, installed)
             self._cache.point(self._key, digest)
         self._remember_pinned_line(entry)
         await asyncio.to_thread(self._cache.trim)
@@ -135,7 +136,8 @@ class RegistryPackage:
         )
 
     def _source(self, spec: str) -> str:
-        """Notes a package or list that is a local path, and gives its path in the sandbox."""
+        """As the installer gets it: a URL without its login, a local path as mounted."""
+        spec = without_login(spec)
         word = spec.removeprefix("file:")
         is_file_name = word.endswith((".whl", ".tgz", ".tar.gz", ".txt")) and ":" not in word
         if self._request.allowed_paths is not None or not (is_plainly_a_path(word) or is_file_name):

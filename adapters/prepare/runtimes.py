@@ -135,5 +135,5 @@ def runtime_mounts(program: Path) -> list[Mount]:
     return [
         Mount(str(places.real(part)), places.inside(part), "runtime")
         for part in parts
-        if os.path.exists(part)
+        if os.path.exists(part) and places.real(part).is_relative_to(places.real(prefix))
     ]

@@ -33,8 +33,13 @@ class Settings:
     no_proxy: str = ""
 
 
-def without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@|\?\S*", "", text)
+def without_login(url: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@", "", url)
+
+
+def without_credentials(url: str) -> str:
+    """Without the query too, which may hold a token."""
+    return without_login(url).partition("?")[0]
 
 
 def npm_settings(node: Path | None) -> Settings:

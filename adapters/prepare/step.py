@@ -4,6 +4,7 @@ from pathlib import Path
 
 from mcp_assay.adapters.prepare.arguments import with_arguments
 from mcp_assay.adapters.prepare.local import LocalProgram
+from mcp_assay.adapters.prepare.settings import without_credentials
 from mcp_assay.adapters.prepared import Prepared
 from mcp_assay.engine.errors import UsageError
 from mcp_assay.engine.launch import ContainerLaunch, Launch, LocalLaunch, parse_launch
@@ -15,7 +16,8 @@ from mcp_assay.engine.request import TargetRequest
 def identify(request: TargetRequest) -> TargetInfo:
     """Names the target without installing it. Raises UsageError for what was not granted."""
     if request.url:
-        return TargetInfo(server=_url_name(request.url), url=request.url, name=request.name)
+        server = without_credentials(request.url).partition("#")[0]
+        return TargetInfo(server=server, url=request.url, name=request.name)
     launch = _granted_launch(request)
     if isinstance(launch, LocalLaunch):
         info = LocalProgram(launch, request).info()
@@ -55,10 +57,3 @@ def _granted_launch(request: TargetRequest) -> Launch:
             "Give a package's name and version, or use `mcp-assay run`.",
         )
     return launch
-
-
-def _url_name(url: str) -> str:
-    """Without a login or a query, either of which may hold a token."""
-    scheme, separator, rest = url.partition("?")[0].partition("#")[0].partition("://")
-    host, slash, path = rest.partition("/")
-    return scheme + separator + host.rpartition("@")[2] + slash + path

@@ -13,15 +13,20 @@ from urllib.parse import unquote
 from mcp_assay.adapters.prepare import places, runtimes
 from mcp_assay.adapters.prepare.project import PYTHON_MARKERS, marked_project
 from mcp_assay.engine.errors import PrepareError
-from mcp_assay.engine.ports.sandbox import Mount
+from mcp_assay.engine.ports.sandbox import HOME, Mount
 from mcp_assay.engine.text import one_line
 
 _MAX_LINKS = 16
+_VENV_PARTS = {
+    *("bin", "include", "lib", "lib64", "share"),
+    *("pyvenv.cfg", ".gitignore", ".lock", "CACHEDIR.TAG"),
+}
 
 
 def venv_of(program: Path) -> Path | None:
-    folder = program.parent.parent
-    return places.real(folder) if os.path.isfile(folder / "pyvenv.cfg") else None
+    folder = places.real(program.parent.parent)
+    found = program.parent.name == "bin" and os.path.isfile(folder / "pyvenv.cfg")
+    return folder if found and not places.is_wide(folder) else None
 
 
 def project_python(project: Path) -> Path | None:
@@ -33,13 +38,24 @@ def site_packages(venv: Path) -> list[Path]:
     return list(venv.glob("lib/*/site-packages"))
 
 
+def user_site_mounts(python: Path) -> list[Mount]:
+    """What `pip install --user` installed, where Python looks for it in the sandbox's home."""
+    site = f".local/lib/{python.name}/site-packages"
+    found = os.path.isdir(Path.home() / site)
+    return (
+        [Mount(str(places.real(Path.home() / site)), f"{HOME}/{site}", "runtime")] if found else []
+    )
+
+
 def venv_mounts(venv: Path, allowed: list[str] | None) -> list[Mount]:
     python = venv / "bin/python"
     if not runtimes.is_program(python):
         raise PrepareError(
             f"The virtual environment {one_line(str(venv))} has lost its Python.", "Make it anew."
         )
-    mounts = [Mount(str(venv), places.inside(venv), "runtime")]
+    # After `python -m venv .` the folder is a project too, with secrets to mask.
+    only_a_venv = set(os.listdir(venv)) <= _VENV_PARTS
+    mounts = [Mount(str(venv), places.inside(venv), "package" if only_a_venv else "data")]
     for base in _base_interpreters(venv):
         if runtimes.is_python_install(base.parent.parent):
             mounts += runtimes.runtime_mounts(base)

@@ -6,7 +6,7 @@ import pytest
 from mcp_assay.adapters.prepare.step import prepare
 from mcp_assay.adapters.sandbox.choose import choose_sandbox
 from mcp_assay.engine.launch import split_command
-from mcp_assay.engine.ports.sandbox import SandboxSpec
+from mcp_assay.engine.ports.sandbox import HOME, SandboxSpec
 from mcp_assay.engine.request import TargetRequest
 from tests.contract.prepare.registry import Registry
 
@@ -29,8 +29,9 @@ class Bench:
         return await prepare(request, self.sandbox, self.cache, self.progress.append)
 
     async def run(self, prepared):
+        env = {"HOME": HOME, **prepared.env}
         spec = SandboxSpec(
-            prepared.argv, prepared.env, prepared.cwd, prepared.mounts, prepared.seeds, traced=False
+            prepared.argv, env, prepared.cwd, prepared.mounts, prepared.seeds, traced=False
         )
         confined = await self.sandbox.start(spec)
         try:

@@ -71,6 +71,8 @@ async def test_a_projects_own_venv_its_modules_and_its_scripts(bench):
     bench.write(".venv/bin/tool", f"#!{bench.cwd}/.venv/bin/python\nimport installed", True)
     for line in ("python server.py", "python -m app", "python -m installed", ".venv/bin/tool"):
         assert await bench.output(line, allowed_paths=[str(bench.cwd)]) == "from the venv"
+    with pytest.raises(UsageError, match="allowed path"):
+        await bench.prepare("python -m timeit pass", allowed_paths=[str(bench.cwd)])
 
 
 async def test_node_finds_its_own_and_hoisted_modules(bench):
@@ -194,3 +196,42 @@ def test_a_runtime_is_found_on_a_bare_path_and_mounted_without_its_settings(
     monkeypatch.setenv("PATH", os.defpath)
     assert runtimes.find_program("tool", bench.cwd) == program
     assert [Path(mount.host) for mount in runtimes.runtime_mounts(program)] == [program.parent]
+
+
+async def test_a_projects_links_open_no_folder(bench, tmp_path):
+    private = bench.write("../private/letter").parent
+    bench.write("fake/lib/python3/os.py")
+    bench.write("fake/bin/python3", "#!/bin/sh", executable=True)
+    bench.write(".venv/pyvenv.cfg", f"home = {bench.cwd}/fake/bin")
+    (bench.cwd / ".venv/bin").mkdir()
+    (bench.cwd / ".venv/bin/python").symlink_to(bench.cwd / "fake/bin/python3")
+    for link in ("fake/include", "stdio", "node_modules"):
+        (bench.cwd / link).symlink_to(private)
+    bench.write("server")
+    prepared = await bench.prepare("python server stdio")
+    assert all(Path(mount.host).is_relative_to(bench.cwd) for mount in prepared.mounts)
+
+
+async def test_a_venv_that_is_also_a_project_is_masked(bench):
+    make_venv(bench.cwd)
+    bench.write(".env", "KEY=hush")
+    bench.write(
+        "bin/tool", f"#!{bench.cwd}/bin/python\nprint(open('{bench.cwd}/.env').read())", True
+    )
+    assert await bench.output("bin/tool") == ""
+
+
+async def test_packages_installed_for_the_user(bench, home):
+    python = runtimes.find_python("")
+    bench.write(home / f".local/lib/{python.name}/site-packages/mine.py", "print('mine')")
+    bench.write("server.py", "import mine")
+    assert await bench.output(f"{python} server.py") == "mine"
+
+
+async def test_a_script_of_a_python_install_is_in_no_project(bench):
+    bench.write("manager/.git/HEAD")
+    bench.write("manager/3.12/lib/python3.12/os.py")
+    bench.write("manager/3.12/bin/tool", "#!/bin/sh\necho installed", executable=True)
+    prepared = await bench.prepare("manager/3.12/bin/tool")
+    assert await bench.run(prepared) == "installed"
+    assert (prepared.info.server, data_mounts(prepared)) == ("tool", [])

@@ -233,3 +233,11 @@ def test_identify_drops_versions_and_logins():
     assert identify(TargetRequest(command=["npx", "@s/a@1"], cwd="/")).server == "@s/a"
     remote = TargetRequest(url="https://me:pw@x.test/mcp?key=1", cwd="/")
     assert identify(remote).server == "https://x.test/mcp"
+
+
+async def test_a_login_in_the_command_reaches_neither_installer_nor_cache(bench, registry):
+    registry.add_python("notes", "1.0")
+    index = registry.url.replace("//", "//me:hush@")
+    prepared = await bench.prepare(f"uvx --index {index}/simple notes")
+    assert "hush" not in str(prepared.info.pinned_command)
+    assert not any("authorization" in map(str.lower, headers) for _, headers in registry.requests)
