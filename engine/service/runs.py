@@ -7,13 +7,14 @@ from contextlib import suppress
 from mcp_assay.engine.errors import AssayError, StoreError, UsageError
 from mcp_assay.engine.grants import Grants, check_canary_names, fingerprint
 from mcp_assay.engine.launch import split_command
-from mcp_assay.engine.model import AuditOptions, ChainResult, Step, TargetInfo
+from mcp_assay.engine.model import AuditOptions, Step, TargetInfo
 from mcp_assay.engine.ports.store import LeaseLost, Run, RunSpec, Store
 from mcp_assay.engine.redaction import redact_command
 from mcp_assay.engine.request import TargetRequest
+from mcp_assay.engine.service.chain import CHAIN_ARTIFACT, StoredChain
 from mcp_assay.engine.service.job import Job, Limits, Listener, Machine
 from mcp_assay.engine.service.journal import redacted, redactor_for
-from mcp_assay.engine.service.work import CHAIN_ARTIFACT, Work, expire_dead_owners, log
+from mcp_assay.engine.service.work import Work, expire_dead_owners, log
 
 WATCH_SECONDS = 0.05
 SWEEP_SECONDS = 3
@@ -83,9 +84,9 @@ class Service:
         await self.store.cancel(run_id)
         return await self.store.run(run_id)
 
-    async def chain_result(self, chain: Run) -> ChainResult | None:
+    async def stored_chain(self, chain: Run) -> StoredChain | None:
         stored = await self.store.artifacts(chain.spec.parent, CHAIN_ARTIFACT, chain.id)
-        return ChainResult.model_validate(stored[0].data["result"]) if stored else None
+        return StoredChain.model_validate(stored[0].data) if stored else None
 
     def _identify(self, request: TargetRequest) -> TargetInfo:
         info = self._machine.identify(request)

@@ -5,11 +5,12 @@ import logging
 import traceback
 from contextlib import AsyncExitStack, suppress
 
-from mcp_assay.engine.errors import AssayError, StoreError
+from mcp_assay.engine.errors import AssayError, StoreError, UsageError
 from mcp_assay.engine.events import PhaseStarted, TargetReady
-from mcp_assay.engine.model import Artifact, ChainResult, Coverage, Unit
+from mcp_assay.engine.model import ChainResult
 from mcp_assay.engine.ports.store import LeaseLost, Run, Store
 from mcp_assay.engine.ports.target import Target
+from mcp_assay.engine.service.chain import StoredChain
 from mcp_assay.engine.service.job import Job, Limits, Listener, Machine
 from mcp_assay.engine.service.journal import LeasedJournal, redacted
 from mcp_assay.engine.service.status import closing_gaps
@@ -18,7 +19,6 @@ from mcp_assay.engine.text import one_line, visible
 HEARTBEAT_SECONDS = 0.5
 """Also how soon a cancelled run stops in the middle of a long call."""
 QUEUE_POLL_SECONDS = 0.25
-CHAIN_ARTIFACT = "chain"
 STDERR_CHARS = 2000
 
 log = logging.getLogger("mcp_assay")
@@ -122,12 +122,21 @@ class Work:
         self._ending = True
         run = await self._store.run(self._lease.run_id)
         if chain is not None:
-            await self._store.finish(self._lease, "completed", for_parent=_chain_unit(run, chain))
+            new = [f.id for f in chain.findings if await self._is_new(f.id, run.spec.parent)]
+            record = StoredChain(steps=run.spec.steps, result=chain, new=new)
+            await self._store.finish(self._lease, "completed", for_parent=record.unit(run.id))
             return
         tally = await self._store.tally(run.id)
         if gaps := closing_gaps(run, tally):
             await self._store.remark(self._lease, gaps=gaps)
         await self._store.finish(self._lease, "incomplete" if gaps or tally.gaps else "completed")
+
+    async def _is_new(self, finding_id: str, run_id: str) -> bool:
+        try:
+            await self._store.finding(finding_id, run_id)
+        except UsageError:
+            return True
+        return False
 
     async def _fail(self, error: BaseException) -> None:
         while isinstance(error, BaseExceptionGroup):
@@ -149,14 +158,3 @@ class Work:
             )
         self._ending = True
         await self._store.finish(self._lease, "failed", error=message, stderr=stderr)
-
-
-def _chain_unit(run: Run, result: ChainResult) -> Unit:
-    steps = [step.model_dump() for step in run.spec.steps]
-    data = {"steps": steps, "result": result.model_dump()}
-    return Unit(
-        name=run.id,
-        findings=result.findings,
-        coverage=[Coverage(tool=f.tool, check=f.check, outcome="finding") for f in result.findings],
-        artifacts=[Artifact(kind=CHAIN_ARTIFACT, key=run.id, data=data)],
-    )

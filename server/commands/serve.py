@@ -1,0 +1,74 @@
+"""Serve the auditor's own MCP tools on stdin and stdout."""
+
+import asyncio
+import os
+import signal
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from mcp_assay.engine.errors import UsageError
+from mcp_assay.engine.grants import Grants
+from mcp_assay.engine.launch import split_command
+from mcp_assay.engine.text import one_line
+from mcp_assay.server import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--allow-path",
+        metavar="DIR",
+        action="append",
+        default=[],
+        help="callers may audit programs and scripts in this folder (default: the working"
+        " directory, unless that is the home folder or above it)",
+    )
+    parser.add_argument(
+        "--grant-to",
+        metavar="COMMAND",
+        action="append",
+        default=[],
+        help="the target with this exact command line gets --env and --env-plain; no other does",
+    )
+    options.add_audit_options(parser)
+    options.add_grant_options(parser)
+
+
+def real_path(cwd: str, word: str) -> str:
+    return os.path.realpath(os.path.join(cwd, os.path.expanduser(word)))
+
+
+def _allowed_paths(given: list[str]) -> list[str]:
+    cwd = os.path.realpath(os.getcwd())
+    if not given:
+        return [] if Path(real_path(cwd, "~")).is_relative_to(cwd) else [cwd]
+    paths = [real_path(cwd, text) for text in given]
+    for text, path in zip(given, paths, strict=True):
+        if not text or not os.path.isdir(path):
+            raise UsageError(f"--allow-path: '{one_line(text)}' is no folder.", "Check the path.")
+    return paths
+
+
+def grants(args: Namespace) -> Grants:
+    if (args.env or args.env_plain) and not args.grant_to:
+        raise UsageError(
+            "serve gives variables only to targets that you name.",
+            "Add --grant-to 'COMMAND' for each target that should get them.",
+        )
+    return Grants(
+        offered=options.granted(args),
+        allowed_paths=_allowed_paths(args.allow_path),
+        resolve=real_path,
+        named=[split_command(line) for line in args.grant_to],
+    )
+
+
+def main(args: Namespace) -> int:
+    given, defaults = grants(args), options.audit_options(args)
+    # At import, FastMCP would read the audited project's .env; later it would look for updates.
+    os.environ.update(FASTMCP_ENV_FILE=os.devnull, FASTMCP_CHECK_FOR_UPDATES="off")
+    from mcp_assay.server.app import serve
+
+    # A thread blocked on stdin would hold up an orderly exit, and nothing here needs one.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    asyncio.run(serve(given, defaults))
+    return 0

@@ -1,0 +1,95 @@
+"""Running a caller's own sequence of calls."""
+
+from typing import Annotated, Any
+
+from fastmcp import FastMCP
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from mcp_assay.engine.errors import UsageError
+from mcp_assay.engine.model import Step
+from mcp_assay.engine.placeholders import PLACEHOLDER_HELP
+from mcp_assay.engine.ports.store import Run
+from mcp_assay.engine.service.chain import StoredChain
+from mcp_assay.engine.service.runs import AgentService
+from mcp_assay.server.results import Result, finding_brief, fit, page, size, untrusted
+from mcp_assay.server.toolkit import MAX_WAIT_SECONDS, Cursor, RunId, as_list, tool
+
+MAX_STEPS = 50
+MAX_STEPS_BYTES = 256_000
+STEP_BYTES = 6000
+DESCRIPTION = f"""\
+Make your own sequence of calls to an audited server, in a fresh sandbox. Gives each step's reply \
+and side effects, and any findings, which meet the audit's rules of proof and are stored with it. \
+If status is queued or running, or there is a next_cursor, call again with chain_id and no steps.
+
+{PLACEHOLDER_HELP}"""
+
+
+class ChainStep(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    tool: str = Field(description="A tool of the audited server.")
+    arguments: dict[str, Any] = Field({}, description="Strings may hold placeholders.")
+    name: str = Field("", description="For later steps to refer to this one's reply.")
+
+
+def _checked(steps: list[ChainStep]) -> list[Step]:
+    plain = [step.model_dump() for step in steps]
+    if len(steps) > MAX_STEPS or size(plain) > MAX_STEPS_BYTES:
+        raise UsageError(
+            f"A chain takes at most {MAX_STEPS} steps and {MAX_STEPS_BYTES // 1000} KB.",
+            "Shorten it.",
+        )
+    return [Step.model_validate(step) for step in plain]
+
+
+def _outcome(stored: StoredChain, cursor: str) -> Result:
+    """Findings come first, then steps; the cursor counts through both."""
+    findings = [finding_brief(f) | {"new": f.id in stored.new} for f in stored.result.findings]
+    items = findings + [fit(step.model_dump(), STEP_BYTES) for step in stored.result.steps]
+    if cursor and not (cursor.isdecimal() and len(cursor) < 9 and int(cursor) < len(items)):
+        raise UsageError("That cursor is not from this chain.", "Start again with no cursor.")
+    start = int(cursor or 0)
+    shown = page(items[start:])
+    end, boundary = start + len(shown), max(0, len(findings) - start)
+    return {
+        "findings": shown[:boundary],
+        "steps": shown[boundary:],
+        "notes": fit(stored.result.notes, 1200),
+        "next_cursor": str(end) if end < len(items) else "",
+    } | untrusted("steps", "findings[].tool", "findings[].argument")
+
+
+def _without_outcome(chain: Run) -> Result:
+    if not chain.ended:
+        return {"next_step": "Call run_chain again with this chain_id and no steps."}
+    if chain.status == "failed":
+        # An error result has no structure, so the target's stderr is left to get_progress.
+        more = f"get_progress with run_id={chain.id} gives its stderr." if chain.stderr else ""
+        raise UsageError(chain.error, more)
+    return {"next_step": "It left no result. Send its steps again."}
+
+
+def register(mcp: FastMCP, service: AgentService) -> None:
+    @tool(mcp, "Run a chain of calls", open_world=True, description=DESCRIPTION)
+    async def run_chain(
+        run_id: RunId,
+        steps: Annotated[
+            list[ChainStep], BeforeValidator(as_list), Field(description="The calls, in order.")
+        ] = [],  # noqa: B006
+        chain_id: Annotated[str, Field(description="To get an earlier chain's result.")] = "",
+        cursor: Cursor = "",
+        wait_seconds: Annotated[
+            float,
+            Field(ge=0, le=MAX_WAIT_SECONDS, description="Wait up to this long for it to end."),
+        ] = MAX_WAIT_SECONDS,
+    ) -> Result:
+        if bool(steps) == bool(chain_id):
+            raise UsageError("Give either steps or a chain_id.", "steps starts a new chain.")
+        chain_id = chain_id or await service.start_chain(run_id, _checked(steps))
+        if (await service.store.run(chain_id)).spec.parent != run_id:
+            raise UsageError("That is not a chain of that run.", "Use the ids from run_chain.")
+        chain = await service.watch(chain_id, wait_seconds)
+        stored = await service.stored_chain(chain) if chain.ended else None
+        head = {"run_id": run_id, "chain_id": chain_id, "status": chain.status}
+        return head | (_outcome(stored, cursor) if stored else _without_outcome(chain))
