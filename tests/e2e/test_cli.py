@@ -46,9 +46,11 @@ def test_secrets_reach_the_target_and_nothing_else(tmp_path, assay_home, monkeyp
     command = desk(tmp_path, "0", "--needs-token", "--api-key", "written-1a2b3c4d")
     flags = ["--tools", "settings", "-o", "-"]
     assert main(["run", *flags, "--", *command]) == 2
-    assert "DESK_TOKEN is not set" in (failed := capsys.readouterr()).err
+    failed = capsys.readouterr()
+    assert "DESK_TOKEN is not set" in failed.err
     assert main(["run", *flags, "--env", "DESK_TOKEN", "--", *command]) == 0
-    assert json.loads((done := capsys.readouterr()).out)["reached"] == ["settings"]
+    done = capsys.readouterr()
+    assert json.loads(done.out)["reached"] == ["settings"]
     everything = "".join([*failed, *done]).encode() + stored_bytes(assay_home)
     assert b"relayed-9f8e7d6c" not in everything
     assert b"written-1a2b3c4d" not in everything

@@ -114,7 +114,9 @@ async def test_ctrl_c_leaves_a_run_that_only_its_grants_can_resume(store, tmp_pa
     command = desk(tmp_path, SLOW)
     # Shells start background jobs, CI among them, with SIGINT ignored.
     heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen([*ASSAY, "run", *command], cwd=tmp_path, preexec_fn=heeding) as interrupted:
+    with subprocess.Popen(
+        [*ASSAY, "run", *command], cwd=tmp_path, preexec_fn=heeding
+    ) as interrupted:
         run = await latest_when(store, midway)
         interrupted.send_signal(signal.SIGINT)
     assert interrupted.returncode == 130
