@@ -109,11 +109,14 @@ class StdioConnection:
         return None
 
     async def _await_services(self, transport: StdioTransport, count: int) -> None:
-        line = b""
+        line = services.WAITING
         with suppress(NoReply, Oversized, TimeoutError):
             async with asyncio.timeout(count * (self._timeout + _LAUNCHER_SLACK_SECONDS)):
-                if (line := await transport.receive()) == services.READY:
-                    self._services = services.ServiceProcesses(await self._program.effects())
+                while line == services.WAITING:
+                    line = await transport.receive()
+                    # Taken as they come, or a busy service would fill the trace's buffer.
+                    self._services.learn(await self._program.effects())
+                if line == services.READY:
                     self._listener.take()
                     await transport.send_line(b"")
                     return

@@ -11,11 +11,26 @@ from mcp_assay.engine.ports.sandbox import Seed
 _FOLDER = "/opt/assay/services"
 _SCRIPT = f"{_FOLDER}/start.sh"
 LAUNCHER = ("/bin/sh", _SCRIPT)
-"""Goes before the target's argv. It prints one line, and after READY waits for one."""
+"""Goes before the target's argv. It prints WAITING now and then, and at last READY or a failure.
+
+After READY it waits for a line.
+"""
+WAITING = b"waiting"
 READY = b"ready"
 
 # Only a POSIX shell is sure to be there, and it cannot wait for a port without looking again.
+# The kernel's socket tables are slow to read, so it mostly looks at their counts.
 _FUNCTIONS = r"""
+assay_counts_changed() {
+    assay_before=$assay_counts assay_counts=
+    for assay_table in /proc/net/sockstat /proc/net/sockstat6; do
+        [ -r $assay_table ] || continue
+        while read -r assay_kind assay_x assay_count assay_x; do
+            case $assay_kind in TCP*) assay_counts="$assay_counts $assay_count" ;; esac
+        done < $assay_table
+    done
+    [ "$assay_counts" != "$assay_before" ]
+}
 assay_new_port() {
     assay_found=1
     for assay_table in /proc/net/tcp /proc/net/tcp6; do
@@ -37,11 +52,14 @@ assay_start() {
         < /dev/null > $assay_file.log 2>&1
     read -r assay_now assay_x < /proc/uptime
     assay_end=$((${assay_now%.*} + assay_seconds))
+    assay_round=0 assay_pause=0.01
     until read -r assay_code < $assay_file.code; do
-        assay_new_port && return
+        assay_round=$(((assay_round + 1) % 20))
+        if [ $assay_round = 0 ]; then assay_pause=0.05 assay_counts=stale; echo $assay_waiting; fi
+        assay_counts_changed && assay_new_port && return
         read -r assay_now assay_x < /proc/uptime
         if [ ${assay_now%.*} -gt $assay_end ]; then assay_code=late; break; fi
-        sleep 0.01
+        sleep $assay_pause
     done
     [ "$assay_code" = 0 ] && return
     tail -c 16000 $assay_file.log >&2
@@ -56,6 +74,7 @@ def launcher_seeds(commands: Sequence[str], secrets: Iterable[str], seconds: flo
     hidden = " ".join(name for name in secrets if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII))
     lines = [
         f"assay_folder={_FOLDER} assay_secrets='{hidden}' assay_seconds={math.ceil(seconds)}",
+        f"assay_waiting={WAITING.decode()}",
         _FUNCTIONS,
         *(f"assay_start {n} {shlex.quote(command)}" for n, command in enumerate(commands, 1)),
         f"echo {READY.decode()}",
@@ -78,10 +97,15 @@ def failure(line: bytes) -> str:
 class ServiceProcesses:
     """The processes that were seen before the target started."""
 
-    def __init__(self, before: Sequence[Effect] = ()) -> None:
+    def __init__(self) -> None:
+        self._pids: set[int] = set()
+        self._launcher: set[int] = set()
+
+    def learn(self, effects: Sequence[Effect]) -> None:
         # The launcher's own process goes on to become the target.
-        launcher = {effect.pid for effect in before if _SCRIPT in (effect.subject, *effect.argv)}
-        self._pids = {effect.pid for effect in before} - launcher - {0} if launcher else set()
+        self._launcher |= {effect.pid for effect in effects if _SCRIPT in effect.argv}
+        if self._launcher:
+            self._pids |= {effect.pid for effect in effects} - self._launcher - {0}
 
     def leave_out(self, effects: list[Effect]) -> list[Effect]:
         if not self._pids:

@@ -123,6 +123,13 @@ async def test_secrets_are_redacted_from_all_that_comes_back(target_for):
     assert [word for word in (SECRET, "in-the-command-7", "h34der") if word in everything] == []
 
 
+async def test_a_password_that_is_also_a_name_is_hidden_only_in_its_place(target_for):
+    target = await target_for("", "db://notes:notes@localhost/notes")
+    assert target.info.command[-1] == "db://notes:[redacted:password]@localhost/notes"
+    effects = await (await target.start(bare)).effects()
+    assert [e.argv[-1] for e in effects if e.kind == "exec"][-1] == "[redacted:password]"
+
+
 async def test_a_slow_start_is_waited_for(start):
     assert (await call(await start("slow"), "echo")).outcome == "ok"
 
@@ -150,7 +157,7 @@ async def test_a_target_that_never_answers(start):
 
 
 async def test_services_start_in_order_and_apart_from_the_target(start):
-    first = 'cat; echo noise; echo "rows $RELAYED" > /tmp/from-first'
+    first = 'cat; sleep 0.4; echo noise; echo "rows $RELAYED" > /tmp/from-first'
     second = shlex.join([sys.executable, "-c", BACK_END])
     connection = await start(services=[first, second], secrets={"RELAYED": SECRET})
     reply = await call(connection, "exchange", host="127.0.0.1", port=5599, data="q")
