@@ -4,10 +4,13 @@ import base64
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, quote_plus, unquote
 
 from mcp_assay.engine.text import map_strings
+
+if TYPE_CHECKING:
+    from mcp_assay.engine.request import TargetRequest
 
 MIN_LENGTH = 4
 """Shorter values hide nothing, and replacing them would wreck the text around them."""
@@ -218,3 +221,20 @@ def command_secrets(command: Sequence[str]) -> dict[str, str]:
 
 def redact_command(command: Sequence[str]) -> list[str]:
     return [_replace(word, spans) for word, spans in _secret_spans(command)]
+
+
+def request_redactor(request: "TargetRequest") -> Redactor:
+    """Knows the relayed values, the header values and the secrets in the command line."""
+    command = [*request.command, request.url, *request.services]
+    secrets = command_secrets(command)
+    shown = re.findall(r"\b[A-Za-z]{1,11}\b", " ".join(redact_command(command)))
+    for name, value in secrets.items():
+        # A tiny password, or one that is also the user's name, is known only by its surroundings.
+        if value in shown or len(value) < MIN_LENGTH:
+            holders = (word for word in command if value in command_secrets([word]).values())
+            secrets[name] = next(holders, "")
+    for name, value in request.headers.items():
+        secrets |= {name: value, f"{name}.credential": value.rpartition(" ")[2]}
+    # A relayed value must not be lost to another secret of the same name.
+    others = {f"{n}.2" if n in request.secrets else n: value for n, value in secrets.items()}
+    return Redactor(request.secrets | others)

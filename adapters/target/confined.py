@@ -2,7 +2,6 @@
 
 import asyncio
 import posixpath
-import re
 from collections.abc import Callable, Mapping
 
 from mcp_assay.adapters.prepared import Prepared
@@ -12,7 +11,7 @@ from mcp_assay.adapters.target.listener import HOSTS, Listener, listener_port
 from mcp_assay.engine.errors import StartError
 from mcp_assay.engine.ports.sandbox import HOME, PLANTED_BIN, Sandbox, SandboxSpec, Seed
 from mcp_assay.engine.ports.target import Connection, Furnishing, Site
-from mcp_assay.engine.redaction import MIN_LENGTH, Redactor, command_secrets, redact_command
+from mcp_assay.engine.redaction import redact_command, request_redactor
 from mcp_assay.engine.request import TargetRequest
 
 _BASE_ENV = {
@@ -22,22 +21,6 @@ _BASE_ENV = {
     "TMPDIR": "/tmp",
     "USER": posixpath.basename(HOME),
 }
-
-
-def request_redactor(request: TargetRequest) -> Redactor:
-    command = [*request.command, request.url, *request.services]
-    secrets = command_secrets(command)
-    shown = re.findall(r"\b[A-Za-z]{1,11}\b", " ".join(redact_command(command)))
-    for name, value in secrets.items():
-        # A tiny password, or one that is also the user's name, is known only by its surroundings.
-        if value in shown or len(value) < MIN_LENGTH:
-            holders = (word for word in command if value in command_secrets([word]).values())
-            secrets[name] = next(holders, "")
-    for name, value in request.headers.items():
-        secrets |= {name: value, f"{name}.credential": value.rpartition(" ")[2]}
-    # A relayed value must not be lost to another secret of the same name.
-    others = {f"{n}.2" if n in request.secrets else n: value for n, value in secrets.items()}
-    return Redactor(request.secrets | others)
 
 
 class ConfinedTarget:

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from mcp_assay.adapters.prepare.step import prepare
 from mcp_assay.adapters.sandbox.choose import choose_sandbox
-from mcp_assay.adapters.target.confined import ConfinedTarget, request_redactor
+from mcp_assay.adapters.target.confined import ConfinedTarget
 from mcp_assay.engine.errors import AssayError
 from mcp_assay.engine.ports.sandbox import Progress
 from mcp_assay.engine.ports.target import Target
+from mcp_assay.engine.redaction import request_redactor
 from mcp_assay.engine.request import TargetRequest
 
 
