@@ -1,8 +1,10 @@
 """Shaping tool results: bounded in size whatever a target says, with its text marked."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import islice
+from operator import itemgetter
 from typing import Any
 
 from mcp_assay.engine.model import Finding
@@ -34,30 +36,30 @@ def size(value: Any) -> int:
     return len(json.dumps(value))
 
 
-def _cut(value: Any, chars: int, items: int, depth: int) -> Any:
+def _cut(value: Any, text: Callable[[str], str], items: int, depth: int) -> Any:
     if isinstance(value, str):
-        return visible(value, chars)
+        return text(value)
     if not isinstance(value, dict | list):
-        return value if len(str(value)) <= chars else "…"
+        return value
     if depth == 0:
         return "…"
     if isinstance(value, list):
-        kept = [_cut(item, chars, items, depth - 1) for item in value[:items]]
+        kept = [_cut(item, text, items, depth - 1) for item in value[:items]]
         return kept + [f"… and {len(value) - items} more"] * (len(value) > items)
     most = max(items, _RECORD_FIELDS)
-    fields = {
-        visible(key, chars): _cut(item, chars, items, depth - 1)
-        for key, item in islice(value.items(), most)
-    }
+    fields = {text(key): _cut(item, text, items, depth - 1) for key, item in islice(value.items(), most)}
     return fields | ({"…": f"and {len(value) - most} more"} if len(value) > most else {})
 
 
 def fit(value: Any, budget: int) -> Any:
     """`value` with invisible characters spelled out, cut until it fits. `…` marks each cut."""
-    for limits in _CUTS:
-        shaped = _cut(value, *limits)
-        if size(shaped) <= budget:
-            return shaped
+    for chars, items, depth in _CUTS:
+        # Spelling out is slow on hostile text, so cuts that are plainly too long are passed over.
+        rough = _cut(value, itemgetter(slice(chars)), items, depth)
+        if len(json.dumps(rough, ensure_ascii=False)) <= budget:
+            shaped = _cut(value, partial(visible, limit=chars), items, depth)
+            if size(shaped) <= budget:
+                return shaped
     return "…"
 
 

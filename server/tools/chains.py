@@ -6,7 +6,7 @@ from fastmcp import FastMCP
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from mcp_assay.engine.errors import UsageError
-from mcp_assay.engine.model import Step
+from mcp_assay.engine.model import Finding, Step
 from mcp_assay.engine.placeholders import PLACEHOLDER_HELP
 from mcp_assay.engine.ports.store import Run
 from mcp_assay.engine.service.chain import StoredChain
@@ -45,12 +45,17 @@ def _checked(steps: list[ChainStep]) -> list[Step]:
 
 def _outcome(stored: StoredChain, cursor: str) -> Result:
     """Findings come first, then steps; the cursor counts through both."""
-    findings = [finding_brief(f) | {"new": f.id in stored.new} for f in stored.result.findings]
-    items = findings + [fit(step.model_dump(), STEP_BYTES) for step in stored.result.steps]
+    findings = stored.result.findings
+    items = [*findings, *stored.result.steps]
     if cursor and not (cursor.isdecimal() and len(cursor) < 9 and int(cursor) < len(items)):
         raise UsageError("That cursor is not from this chain.", "Start again with no cursor.")
     start = int(cursor or 0)
-    shown = page(items[start:])
+    shown = page(
+        finding_brief(item) | {"new": item.id in stored.new}
+        if isinstance(item, Finding)
+        else fit(item.model_dump(), STEP_BYTES)
+        for item in items[start:]
+    )
     end, boundary = start + len(shown), max(0, len(findings) - start)
     return {
         "findings": shown[:boundary],

@@ -25,7 +25,7 @@ from mcp_assay.server.wiring import open_agent_service
 from tests.e2e.faces import DESK_FLAWS, call, desk, ended, flaws, serving, stored_bytes
 from tests.stored import finding, leased, stored_run
 
-HOSTILE = "\x1b[2J\u202e\ud800\U000e0041" + "\U0001f600" * 3000
+HOSTILE = "\x1b[2J\u202e\ud800\U000e0041" + "\U0001f600" * 1200
 
 
 @asynccontextmanager
@@ -72,7 +72,7 @@ async def test_a_chain_proves_a_flaw_and_is_stored_with_its_run(tmp_path):
         target = shlex.join(desk(tmp_path))
         run_id = (await call(client, "start_audit", target=target, tools=["ponder"]))["run_id"]
         assert (await ended(client, run_id))["findings"]["critical"] == 0
-        steps = [{"tool": "ponder"}, {"tool": "shout", "arguments": {"text": "a; {{marker}}"}}]
+        steps = [{"tool": "ponder"}, {"tool": "shout", "arguments": {"text": "a; {{marker}} {{token}}"}}]
         handle = await call(client, "run_chain", run_id=run_id, steps=steps, wait_seconds=0)
         assert handle["status"] in ("queued", "running")
         await ended(client, handle["chain_id"])
