@@ -47,7 +47,9 @@ def _cut(value: Any, text: Callable[[str], str], items: int, depth: int) -> Any:
         kept = [_cut(item, text, items, depth - 1) for item in value[:items]]
         return kept + [f"… and {len(value) - items} more"] * (len(value) > items)
     most = max(items, _RECORD_FIELDS)
-    fields = {text(key): _cut(item, text, items, depth - 1) for key, item in islice(value.items(), most)}
+    fields = {
+        text(key): _cut(item, text, items, depth - 1) for key, item in islice(value.items(), most)
+    }
     return fields | ({"…": f"and {len(value) - most} more"} if len(value) > most else {})
 
 

@@ -5,18 +5,12 @@ from typing import TypeVar
 from mcp_assay.engine.events import Event, PhaseStarted, Planned, TargetReady, UnitsFinished
 from mcp_assay.engine.model import Artifact, Model, Unit
 from mcp_assay.engine.ports.store import Store
-from mcp_assay.engine.redaction import Redactor, command_secrets, redact_command
-from mcp_assay.engine.request import TargetRequest
+from mcp_assay.engine.redaction import Redactor, redact_command, request_redactor
 from mcp_assay.engine.service.job import Job, Listener
 
 M = TypeVar("M", bound=Model)
 # Words of our own vocabulary, which a secret such as "high" must not wreck.
 _OURS = {"id", "check", "category", "severity", "confidence", "status", "outcome", "kind", "regime"}
-
-
-def redactor_for(request: TargetRequest) -> Redactor:
-    written = [*request.command, request.url, *request.services]
-    return Redactor({**command_secrets(written), **request.headers, **request.secrets})
 
 
 def redacted(model: M, redactor: Redactor) -> M:
@@ -37,7 +31,7 @@ class LeasedJournal:
         self._store = store
         self._lease = job.lease
         self._listener = listener
-        self.redactor = redactor_for(job.request)
+        self.redactor = request_redactor(job.request)
 
     async def emit(self, event: Event) -> None:
         await self._store.commit(self._lease, self._redacted(event))

@@ -9,11 +9,11 @@ from mcp_assay.engine.grants import Grants, check_canary_names, fingerprint
 from mcp_assay.engine.launch import split_command
 from mcp_assay.engine.model import AuditOptions, Step, TargetInfo
 from mcp_assay.engine.ports.store import LeaseLost, Run, RunSpec, Store
-from mcp_assay.engine.redaction import redact_command
+from mcp_assay.engine.redaction import redact_command, request_redactor
 from mcp_assay.engine.request import TargetRequest
 from mcp_assay.engine.service.chain import CHAIN_ARTIFACT, StoredChain
 from mcp_assay.engine.service.job import Job, Limits, Listener, Machine
-from mcp_assay.engine.service.journal import redacted, redactor_for
+from mcp_assay.engine.service.journal import redacted
 from mcp_assay.engine.service.work import Work, expire_dead_owners, log
 
 WATCH_SECONDS = 0.05
@@ -29,7 +29,7 @@ def _spec(request: TargetRequest, options: AuditOptions) -> RunSpec:
         cwd=request.cwd,
         options=options,
     )
-    return redacted(spec, redactor_for(request)).model_copy(update={"cwd": request.cwd})
+    return redacted(spec, request_redactor(request)).model_copy(update={"cwd": request.cwd})
 
 
 class Service:
@@ -91,7 +91,7 @@ class Service:
     def _identify(self, request: TargetRequest) -> TargetInfo:
         info = self._machine.identify(request)
         info = info.model_copy(update={"command": redact_command(request.command)})
-        return redacted(info, redactor_for(request))
+        return redacted(info, request_redactor(request))
 
     async def _create(
         self, spec: RunSpec, request: TargetRequest, target: TargetInfo
@@ -135,7 +135,7 @@ class AgentService(Service):
         if audit.spec.parent:
             raise UsageError("That id is a chain's.", f"Give its audit's id, {audit.spec.parent}.")
         request = self.request_for(audit)
-        steps = [redacted(step, redactor_for(request)) for step in steps]
+        steps = [redacted(step, request_redactor(request)) for step in steps]
         spec = audit.spec.model_copy(update={"parent": run_id, "steps": steps})
         chain_id, job = await self._create(spec, request, audit.target)
         await self._detach(job)

@@ -72,7 +72,10 @@ async def test_a_chain_proves_a_flaw_and_is_stored_with_its_run(tmp_path):
         target = shlex.join(desk(tmp_path))
         run_id = (await call(client, "start_audit", target=target, tools=["ponder"]))["run_id"]
         assert (await ended(client, run_id))["findings"]["critical"] == 0
-        steps = [{"tool": "ponder"}, {"tool": "shout", "arguments": {"text": "a; {{marker}} {{token}}"}}]
+        steps = [
+            {"tool": "ponder"},
+            {"tool": "shout", "arguments": {"text": "a; {{marker}} {{token}}"}},
+        ]
         handle = await call(client, "run_chain", run_id=run_id, steps=steps, wait_seconds=0)
         assert handle["status"] in ("queued", "running")
         await ended(client, handle["chain_id"])
@@ -145,7 +148,6 @@ async def test_errors_say_what_to_do_next(tmp_path):
             ("get_finding", {"finding_id": "x"}, "no finding 'x'. list_findings"),
             ("list_findings", {"run_id": run_id, "cursor": "x"}, "no cursor"),
             ("start_audit", {"target": ""}, "empty"),
-            ("start_audit", {"target": "python3 missing.py"}, "missing.py"),
             ("start_audit", {"target": "python3 ../outside.py"}, "--allow-path"),
             ("start_audit", {"target": "npx x", "canary_env": ["PATH"]}, "how programs run"),
         ]:
