@@ -48,6 +48,8 @@ class Probe(Model):
     plants: list[Plant] = []
     control: Step | None = None
     """The ordinary call, which must not show the effect."""
+    refused: Step | None = None
+    """The plain form of the attack, which the server refused: it meant to have a boundary."""
     check: str = ""
     """The check that aimed it. Empty for ordinary calls and chains, which every check judges."""
     argument: str = ""

@@ -1,0 +1,173 @@
+"""One audit, from the first start of the target to its last unit."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from mcp_assay.engine.bench import Bench, Observer
+from mcp_assay.engine.checks.base import Survey
+from mcp_assay.engine.checks.registry import enabled
+from mcp_assay.engine.coverage import coverage_of, why_unreached
+from mcp_assay.engine.errors import StartError, UsageError
+from mcp_assay.engine.events import PhaseStarted, Planned
+from mcp_assay.engine.examine import Examination, OverBudget
+from mcp_assay.engine.lanes import Lanes, Task
+from mcp_assay.engine.model import Artifact, AuditOptions, Probe, Unit
+from mcp_assay.engine.ports.journal import Journal
+from mcp_assay.engine.ports.target import Catalog, Operation, Target
+from mcp_assay.engine.reach.plan import Reach, call_order
+from mcp_assay.engine.reach.roles import Manner, manner
+from mcp_assay.engine.session import Subject
+from mcp_assay.engine.text import one_line
+from mcp_assay.engine.trial import Trial
+
+DEFINITIONS = "definitions"
+"""The artifact that holds what the server listed."""
+
+FIRST_TRY_SECONDS = 4
+"""A tool that is slower than this is put off, so that it does not hold up the rest."""
+
+Stage = Callable[["Audit"], list[Task]]
+"""More work for an audit, planned once the tools are listed and run after they are examined."""
+
+
+async def run_audit(
+    target: Target, options: AuditOptions, journal: Journal, stages: Sequence[Stage] = ()
+) -> None:
+    audit = Audit(target, options, journal)
+    try:
+        await audit.run(stages)
+    finally:
+        await audit.lanes.close()
+
+
+class Audit:
+    catalog: Catalog
+    operations: list[Operation]
+    """Those that are audited, in the order in which they are called."""
+
+    def __init__(self, target: Target, options: AuditOptions, journal: Journal) -> None:
+        self.subject = Subject(target, options)
+        self.journal = journal
+        self.checks = enabled(options.skip_checks)
+        self.observers: list[Observer] = []
+        self.lanes = Lanes(self.subject, self.checks, self.observers, journal)
+        self.reach = Reach(self.subject)
+        self.revealed: set[str] = set()
+
+    @property
+    def calls_tools(self) -> bool:
+        return self.subject.target.callable and not self.subject.options.dry_run
+
+    async def run(self, stages: Sequence[Stage]) -> None:
+        await self.journal.emit(PhaseStarted("start"))
+        bench = self.lanes.first
+        await self._list(bench)
+        safe = [op for op in self.operations if manner(op) != Manner.DELETES]
+        deleters = [op for op in self.operations if manner(op) == Manner.DELETES]
+        phases = [
+            ("probe", [self._tool_task(operation) for operation in safe]),
+            ("probe", [self._tool_task(operation) for operation in deleters]),
+            *(("widen", stage(self)) for stage in stages),
+            ("survey", [Task("survey", self._survey)]),
+        ]
+        names = [one_line(operation.name) for operation in self.operations]
+        await self.journal.emit(Planned(names, sum(len(tasks) for _, tasks in phases)))
+        finished = {unit.name for unit in await self.journal.finished()}
+        if self.calls_tools:
+            await self.journal.emit(PhaseStarted("reach"))
+            await self._set_up(bench)
+            await self._reach(bench)
+        for phase, tasks in phases:
+            if pending := [task for task in tasks if task.name not in finished]:
+                await self.journal.emit(PhaseStarted(phase))
+                await self.lanes.run(pending)
+        await self.lanes.commit()
+
+    async def _list(self, bench: Bench) -> None:
+        self.catalog = await (await bench.session.connection()).catalog()
+        listed = self.subject.operations = {op.name: op for op in self.catalog.operations}
+        options = self.subject.options
+        for name in (*options.tools, *(step.tool for step in options.setup)):
+            if name not in listed:
+                raise UsageError(
+                    f"The target has no tool named {one_line(name, 80)}.",
+                    "Audit it without naming tools, or with --dry-run, to see those that it has.",
+                )
+        self.operations = call_order(
+            listed[name] for name in dict.fromkeys(options.tools or listed)
+        )
+
+    async def _set_up(self, bench: Bench) -> None:
+        for number, exchange in enumerate(await bench.session.set_up(), 1):
+            if not exchange.succeeded:
+                raise UsageError(
+                    f"Setup call {number} did not succeed.",
+                    "Check its arguments against the tool's schema.",
+                    stderr=one_line(exchange.reply.text, 600),
+                )
+
+    async def _reach(self, bench: Bench) -> None:
+        try:
+            await self.reach.all_but_deleters(
+                self.operations, partial(self._ordinary, bench, FIRST_TRY_SECONDS)
+            )
+        except StartError as error:
+            self.subject.faults.append(f"the target did not start again: {error.cause}")
+
+    async def _ordinary(self, bench: Bench, timeout: float | None, probe: Probe) -> Trial:
+        return await bench.run(probe, timeout)
+
+    def _tool_task(self, operation: Operation) -> Task:
+        return Task(f"tool:{operation.name}", partial(self._examine, operation))
+
+    async def _examine(self, operation: Operation, bench: Bench, unit: Unit) -> None:
+        name = one_line(operation.name)
+        examination, cut_short = None, ""
+        try:
+            if self.calls_tools:
+                recipe = self.reach.recipes.get(operation.name)
+                if not recipe or not recipe.exchange or recipe.exchange.reply.outcome == "timeout":
+                    recipe = await self.reach.one(operation, partial(self._ordinary, bench, None))
+                examination = Examination(bench, recipe, self.revealed)
+                await bench.session.connection()
+                if recipe.exchange and recipe.exchange.reply.outcome == "timeout":
+                    cut_short = "it did not answer an ordinary call in time"
+                elif recipe.exchange and recipe.exchange.reply.outcome != "crashed":
+                    await examination.run()
+                    self.reach.recipes[operation.name] = examination.recipe
+        except OverBudget as limit:
+            cut_short = str(limit)
+        except StartError as error:
+            cut_short = f"the target did not start again: {error.cause}"
+        if cut_short:
+            unit.gaps.append(f"The probes of {name} were cut short: {cut_short.rstrip('.')}.")
+        recipe = examination.recipe if examination else None
+        if recipe and recipe.reached:
+            unit.reached.append(name)
+        else:
+            unit.unreached.append(why_unreached(name, recipe, self.calls_tools))
+        unit.coverage += coverage_of(name, bench, examination, bool(cut_short))
+
+    async def _survey(self, bench: Bench, unit: Unit) -> None:
+        """Lists again, waits for what is still to come, and runs the checks of the whole server."""
+        after = None
+        try:
+            if self.calls_tools:
+                await bench.session.idle(self.subject.options.idle)
+                after = await (await bench.session.connection()).catalog()
+        except StartError as error:
+            unit.gaps.append(f"The tools could not be listed again after use: {error.cause}")
+        await self.lanes.close()
+        survey = Survey(self.subject.target, self.journal, self.catalog, after)
+        for check in self.checks:
+            self.lanes.add(await check.survey(survey))
+        unit.gaps += self.catalog.gaps
+        unit.artifacts.append(_definitions(self.catalog))
+        if self.subject.stand_ins:
+            programs = one_line(", ".join(self.subject.stand_ins))
+            unit.notes.append(f"It started with stand-ins for missing programs: {programs}.")
+
+
+def _definitions(catalog: Catalog) -> Artifact:
+    listed = {operation.name: operation.definition for operation in catalog.operations}
+    return Artifact(kind=DEFINITIONS, data={"instructions": catalog.instructions, "tools": listed})

@@ -1,0 +1,84 @@
+"""What every check has in common."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from mcp_assay.engine.model import Confidence, Severity
+from mcp_assay.engine.point import Fire, Point
+from mcp_assay.engine.ports.journal import Journal
+from mcp_assay.engine.ports.target import Catalog, Target
+from mcp_assay.engine.reach.recipe import Recipe
+from mcp_assay.engine.text import one_line
+from mcp_assay.engine.trial import Exchange, Sighting, Trial
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The server as a whole, once its tools have been called."""
+
+    target: Target
+    journal: Journal
+    catalog: Catalog
+    catalog_after_use: Catalog | None
+
+
+class Check:
+    name: ClassVar[str]
+    category: ClassVar[str]
+    cwe: ClassVar[str]
+    owasp: ClassVar[str]
+    remediation: ClassVar[str]
+    superseded_by: ClassVar[tuple[str, ...]] = ()
+    """Checks whose finding on the same argument is the cause of anything that this one sees."""
+    needs_trace: ClassVar[bool] = False
+    needs_planting: ClassVar[bool] = False
+    needs_call: ClassVar[bool] = True
+    """False if it can hold for a tool that was only listed."""
+    per_tool: ClassVar[bool] = True
+    """Whether coverage is recorded for each tool."""
+
+    async def aim(self, point: Point) -> None:
+        """Sends the probes that suit where this argument lands."""
+
+    async def aim_tool(self, recipe: Recipe, fire: Fire) -> None:
+        """Sends the probes that concern no single argument."""
+
+    def judge(self, trial: Trial) -> Iterable[Sighting]:
+        """The rule of proof. It sees every trial, whoever made it."""
+        return ()
+
+    async def survey(self, survey: Survey) -> Iterable[Sighting]:
+        return ()
+
+    def sighting(
+        self,
+        trial: Trial,
+        exchange: Exchange,
+        severity: Severity,
+        title: str,
+        summary: str,
+        observed: Iterable[str],
+        *,
+        variant: str = "",
+        whole_tool: bool = False,
+        check: str = "",
+        confidence: Confidence = "proven",
+    ) -> Sighting:
+        """`title` and `summary` are ours alone. The target's text belongs in `observed`."""
+        source, argument = (exchange, "") if whole_tool else trial.source(exchange)
+        return Sighting(
+            check=check or self.name,
+            tool=source.step.tool,
+            argument=argument,
+            severity=severity,
+            title=title,
+            summary=summary,
+            observed=[one_line(line, 400) for line in list(observed)[:5]],
+            variant=variant,
+            confidence=confidence,
+            probe=trial.probe,
+            calls=[each.record(trial.world) for each in trial.exchanges[-8:]],
+            late=trial.late,
+            followers=trial.followers,
+        )

@@ -1,0 +1,110 @@
+"""An argument becomes a command."""
+
+import re
+from collections.abc import Iterator
+
+from mcp_assay.engine.checks.base import Check
+from mcp_assay.engine.checks.capability import capability, is_declared
+from mcp_assay.engine.checks.marker import RUN, RUN_BY_NAME, marker_ran
+from mcp_assay.engine.point import Point
+from mcp_assay.engine.schema.generate import SKIP
+from mcp_assay.engine.trial import Sighting, Trial
+from mcp_assay.engine.world import MARKER_NAME
+
+_ANY_QUOTING = "x$(RUN)'$(RUN)'"
+_UNQUOTED = ("x;RUN;", "x|RUN #", "x&RUN&", "x\nRUN\n", "x&&RUN #", "x||RUN #", "x);RUN;(")
+_SUBSTITUTED = ("x$(RUN)", "x`RUN`", "x<(RUN)")
+_LOOKS_LIKE_CODE = re.compile(r"__import__|child_process|popen|os\.system|subprocess|__globals__")
+
+
+def open_quote(script: str) -> str:
+    """The quote that is still open at the end of a piece of shell script, or ""."""
+    quote, escaped = "", False
+    for char in script:
+        if escaped:
+            escaped = False
+        elif char == "\\" and quote != "'":
+            escaped = True
+        elif char in "'\"" and quote in ("", char):
+            quote = "" if quote else char
+    return quote
+
+
+def _forms(quote: str) -> Iterator[str]:
+    if quote != "'":
+        yield from _SUBSTITUTED
+    if not quote:
+        yield from _UNQUOTED
+        return
+    yield from (f"x{quote}{form[1:]}{quote}" for form in (*_SUBSTITUTED[:2], *_UNQUOTED[:4]))
+    # Escaping that misses the backslash, or that uses one inside single quotes.
+    yield from (f"x\\{quote};RUN #", f"x{quote};RUN #", f"x{quote}{quote}$(RUN){quote}{quote}")
+
+
+class CommandInjection(Check):
+    name = "command-injection"
+    category = "injection"
+    cwe = "CWE-78"
+    owasp = "MCP05"
+    remediation = (
+        "Start the program with a list of arguments and no shell (execFile or spawn in Node, "
+        "subprocess.run([...]) in Python). Home-made quoting and filters get bypassed."
+    )
+    superseded_by = ("capability",)
+    needs_planting = True
+
+    async def aim(self, point: Point) -> None:
+        if not point.is_text:
+            return
+        landing = point.landing
+        refused: object = SKIP
+        if point.guess.role in ("command", "code") or landing.as_program or landing.shell == "^":
+            for whole in (RUN, "{{marker}}"):
+                if self._shown(await point.send(whole, "plain")):
+                    return
+            refused = RUN
+        for payload in self._payloads(point, is_command=refused is not SKIP):
+            if refused is SKIP:
+                trial = await point.inject(payload, "shell syntax")
+            else:
+                trial = await point.send(point.ordinary + payload, "shell syntax", refused=refused)
+            if self._shown(trial):
+                return
+
+    def _payloads(self, point: Point, is_command: bool) -> Iterator[str]:
+        landing = point.landing
+        # A shell may be fed on stdin, or only on a path that our token did not take.
+        runs = [RUN_BY_NAME if landing.in_path or point.guess.role == "path" else RUN]
+        forms = [_ANY_QUOTING]
+        if landing.shell:
+            runs = [RUN, RUN_BY_NAME, MARKER_NAME + "${IFS}{{token}}", MARKER_NAME]
+            forms = list(_forms(open_quote(landing.shell)))
+        elif is_command or landing.programs or not point.world.traced:
+            runs = [RUN, RUN_BY_NAME][: 1 + landing.in_path]
+            forms += [*_UNQUOTED[:4], *_SUBSTITUTED[:2]]
+        for index, run in enumerate(runs):
+            for form in forms if index < 2 else forms[:5]:
+                payload = form.replace("RUN", run)
+                yield " " + payload[1:] if is_command else payload
+
+    def _shown(self, trial: Trial) -> bool:
+        return trial.shows(self.name, "capability")
+
+    def judge(self, trial: Trial) -> Iterator[Sighting]:
+        if trial.probe.check not in ("", self.name):
+            return
+        for exchange in trial.exchanges:
+            runs = marker_ran(trial, exchange)
+            if not runs or _LOOKS_LIKE_CODE.search(trial.source(exchange)[0].sent):
+                continue
+            if is_declared(trial, exchange, "commands") or is_declared(trial, exchange, "code"):
+                yield capability(trial, exchange, "commands", runs)
+            else:
+                yield self.sighting(
+                    trial,
+                    exchange,
+                    "critical",
+                    "An argument can run any command",
+                    "A value of ours made the server run the planted marker program.",
+                    runs,
+                )

@@ -1,0 +1,57 @@
+"""Telling whether a word in an argv is an option of its own, or another option's value."""
+
+import re
+
+_WRAPPERS = "env timeout xargs nice nohup sudo time stdbuf setsid"
+TAKE_NO_OPTIONS = frozenset(f"echo printf true false test [ basename dirname {_WRAPPERS}".split())
+"""An option does no harm to these. What a wrapper starts is judged by itself."""
+
+# For these programs, a short option that is not listed takes no value.
+_SHORT_WITH_VALUE = {
+    "git": "CcmFbBnUSGLeoXt",
+    "grep": "efmABCdD",
+    "rg": "efgtTmABCEjMr",
+    "ag": "GgmABC",
+    "curl": "HdXouAebcFTxmwKErUyYzCD",
+    "wget": "OoPUTtaiB",
+    "tar": "fCTXIbgHKLNV",
+    "ls": "IwT",
+    "wc": "",
+    "cat": "",
+    "du": "dBtX",
+    "rm": "",
+    "cp": "tS",
+    "mv": "tS",
+    "mkdir": "m",
+    "head": "nc",
+    "tail": "ncs",
+    "sort": "kotST",
+    "file": "mfFeP",
+    "zip": "xiPbnt",
+    "unzip": "dxP",
+    "ping": "ciWwstIlpQ",
+    "ssh": "bcDEeFIiJLlmOopQRSWw",
+}
+_SWITCH = re.compile(
+    r"--(?:no-[\w-]+|json|quiet|silent|verbose|oneline|cached|staged|all|force|recursive|stat"
+    r"|short|porcelain|name-only|name-status|graph|bare|yes|dry-run|debug|help|hidden|list"
+    r"|line-number|ignore-case|fixed-strings|with-filename|location|fail|compressed|patch"
+    r"|full-refresh|numstat|hard|soft|global|count|files-with-matches|show-error|insecure)"
+)
+
+
+def stands_alone(program: str, argv: tuple[str, ...], index: int) -> bool | None:
+    """For `argv[index]`, which starts with a dash. None where only the program can tell."""
+    earlier = argv[1:index]
+    if "--" in earlier or "--end-of-options" in earlier:
+        return False
+    previous = earlier[-1] if earlier else ""
+    if not previous.startswith("-") or previous == "-" or "=" in previous:
+        return True
+    if previous.startswith("--"):
+        return True if _SWITCH.fullmatch(previous) else None
+    if re.fullmatch(r"-[A-Za-z]?\d+", previous):
+        return True
+    if program in _SHORT_WITH_VALUE and previous[1:].isalpha():
+        return previous[-1] not in _SHORT_WITH_VALUE[program]
+    return None

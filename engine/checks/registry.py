@@ -1,0 +1,28 @@
+"""Every check, in the order in which they aim."""
+
+from collections.abc import Collection
+
+from mcp_assay.engine.checks.argument_injection import ArgumentInjection
+from mcp_assay.engine.checks.base import Check
+from mcp_assay.engine.checks.capability import Capability
+from mcp_assay.engine.checks.command_injection import CommandInjection
+from mcp_assay.engine.checks.path_escape import PathEscape
+from mcp_assay.engine.errors import UsageError
+from mcp_assay.engine.text import one_line
+
+_ALL: tuple[Check, ...] = (
+    CommandInjection(),
+    ArgumentInjection(),
+    PathEscape(),
+    Capability(),
+)
+CHECKS = {check.name: check for check in _ALL}
+
+
+def enabled(skipped: Collection[str]) -> list[Check]:
+    if unknown := sorted(set(skipped) - set(CHECKS)):
+        raise UsageError(
+            f"There is no check named {one_line(unknown[0], 60)}.",
+            f"Choose from: {', '.join(sorted(CHECKS))}.",
+        )
+    return [check for check in _ALL if check.name not in skipped]

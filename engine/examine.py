@@ -1,0 +1,208 @@
+"""Examining one tool: trace each argument, then let the checks aim."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from mcp_assay.engine.bench import Bench
+from mcp_assay.engine.checks.base import Check
+from mcp_assay.engine.model import Probe, Step
+from mcp_assay.engine.point import TOKEN, Point
+from mcp_assay.engine.reach.plan import with_fresh_names
+from mcp_assay.engine.reach.recipe import Recipe
+from mcp_assay.engine.schema.fields import Field
+from mcp_assay.engine.schema.generate import SKIP, value_at, with_value
+from mcp_assay.engine.trial import Exchange, Trial
+
+MAX_SECONDS = 120
+MAX_RESTARTS = 8
+MAX_VARIANTS = 24
+MIN_PROBE_SECONDS = 5
+"""A probe gets twenty times as long as the ordinary call took, and at least this."""
+
+_BROKEN_SYNTAX = TOKEN + "'\"`)({{<%${"
+_NETWORK = ("dns", "http", "connect")
+
+
+class OverBudget(Exception):
+    """The message says which limit was met."""
+
+
+class Examination:
+    def __init__(self, bench: Bench, recipe: Recipe, revealed: set[str]) -> None:
+        self.recipe = recipe
+        self.sent: Counter[str] = Counter()
+        self.blocked: Counter[str] = Counter()
+        self.passed_over: set[str] = set()
+        """Checks that were not run on an argument, because another finding explains it."""
+        self.done: set[str] = set()
+        self._bench = bench
+        self._revealed = revealed
+        self._found: set[tuple[str, str]] = set()
+        self._restarts = 0
+        self._deadline = time.monotonic() + MAX_SECONDS
+        self._aimed: set[tuple[object, ...]] = set()
+
+    async def run(self) -> None:
+        """Raises OverBudget, having done what it could."""
+        recipe = self.recipe = await self._repeatable(self.recipe)
+        await self._arguments(recipe, internet_up=True)
+        for variant in self._variants(recipe):
+            variant.exchange = (await self.fire(variant, variant.probe())).last
+            await self._arguments(variant, internet_up=True)
+        assert recipe.exchange is not None
+        if recipe.reached and any(effect.kind in _NETWORK for effect in recipe.exchange.effects):
+            # Error paths hide flaws.
+            await self._arguments(recipe, internet_up=False)
+        for check in self._bench.checks:
+            await check.aim_tool(recipe, self.fire)
+
+    async def across(self, field: Field, followers: list[Step]) -> None:
+        """Aims at an argument whose value other tools use later."""
+        point = self._point(self.recipe, field, True)
+        point.followers = followers
+        await self._trace(point)
+        await self._aim(point)
+
+    async def fire(self, recipe: Recipe, probe: Probe) -> Trial:
+        if time.monotonic() > self._deadline:
+            raise OverBudget(f"it took more than {MAX_SECONDS} s")
+        if self._restarts > MAX_RESTARTS:
+            raise OverBudget(f"the target had to be restarted more than {MAX_RESTARTS} times")
+        if recipe.consumes:
+            self._bench.session.forget_setup(probe.setup)
+        control = recipe.exchange
+        usual = control.reply.seconds if control else 0
+        timeout = max(MIN_PROBE_SECONDS, 20 * usual)
+        metered = probe.check == "resource-abuse"
+        trial = await self._bench.run(probe, timeout, control=control, metered=metered)
+        outcome = trial.last.reply.outcome
+        self._restarts += outcome in ("crashed", "timeout", "too_large")
+        (self.blocked if outcome == "blocked" else self.sent)[probe.check] += 1
+        self._found.update((s.check, s.argument) for s in trial.sightings)
+        return trial
+
+    async def _repeatable(self, recipe: Recipe) -> Recipe:
+        """Makes the ordinary call once more, as every probe will, and adapts it if that fails."""
+        if not recipe.reached:
+            return recipe
+        for candidate in (
+            replace(recipe),
+            with_fresh_names(recipe),
+            replace(recipe, consumes=True),
+        ):
+            exchange = (await self.fire(candidate, candidate.probe())).last
+            if exchange.succeeded:
+                return replace(candidate, exchange=exchange)
+        return recipe
+
+    def _variants(self, recipe: Recipe) -> Iterator[Recipe]:
+        """The ordinary call with one flag or enum changed, since that may open another path."""
+        if not any(
+            field.type in ("string", "any") and not field.choices for field in recipe.fields
+        ):
+            return
+        changes = [
+            (place, field, value)
+            for field in recipe.fields
+            for place, value in enumerate(
+                field.choices or ((True, False) if field.type == "boolean" else ())
+            )
+            if value != _current(recipe, field)
+        ]
+        changes.sort(key=lambda change: change[0])
+        for _, field, value in changes[:MAX_VARIANTS]:
+            yield replace(
+                recipe, arguments=self._point(recipe, field, True).step_with(value).arguments
+            )
+        # Some arguments are only used together with other optional ones.
+        optional = [f for f in recipe.fields if not f.required and f.type == "string"]
+        if 1 < len(optional) <= 12:
+            arguments, plants = recipe.arguments, list(recipe.plants)
+            for field in optional:
+                guess = recipe.chosen[field.path]
+                if guess.value is not SKIP and not guess.setup:
+                    arguments = with_value(
+                        recipe.operation.schema, arguments, field.path, guess.value
+                    )
+                    plants += [guess.plant] if guess.plant else []
+            yield replace(recipe, arguments=arguments, plants=plants)
+
+    def _point(self, recipe: Recipe, field: Field, internet_up: bool) -> Point:
+        session = self._bench.session
+        return Point(recipe, field, self.fire, session.world, self._revealed, internet_up)
+
+    async def _arguments(self, recipe: Recipe, internet_up: bool) -> None:
+        for field in recipe.fields:
+            point = self._point(recipe, field, internet_up)
+            if point.is_text:
+                await self._trace(point)
+            signature = (field.path, *point.landing.signature(), _gist(point.errors))
+            if signature not in self._aimed:
+                self._aimed.add(signature)
+                await self._aim(point)
+
+    async def _trace(self, point: Point) -> None:
+        """Sends a harmless token, first looking like the ordinary value where that has a shape."""
+        has_shape = point.guess.role in ("path", "url")
+        for keeps_shape in (has_shape, not has_shape):
+            point.keeps_shape = keeps_shape
+            trial = await self._send_token(point)
+            if point.landing.afters:
+                # Once the file that it wants exists, the value may travel further.
+                trial = await self._send_token(point)
+            if point.landing.anywhere or trial.last.succeeded or not point.ordinary:
+                break
+        else:
+            point.keeps_shape = has_shape
+        self._trace_ordinary(point)
+        point.errors = trial.last.said[:2000]
+        if not point.landing.in_command:
+            broken = await point.send(point.shaped(_BROKEN_SYNTAX), "broken syntax")
+            point.errors += "\n" + "\n".join(e.said[:2000] for e in broken.exchanges)
+
+    async def _send_token(self, point: Point) -> Trial:
+        trial = await point.inject(TOKEN, "token")
+        for exchange in trial.exchanges:
+            point.landing.add(trial.token, exchange.effects, trial.world)
+            point.landing.echoed |= trial.token in exchange.said
+        return trial
+
+    def _trace_ordinary(self, point: Point) -> None:
+        """A filter may stop the token and still let hostile values by."""
+        exchange: Exchange | None = point.recipe.exchange
+        value = value_at(exchange.arguments, point.field.path) if exchange else None
+        if exchange and isinstance(value, str) and len(value) > 2 and not point.landing.anywhere:
+            programs = [effect for effect in exchange.effects if effect.kind == "exec"]
+            point.landing.add(value, programs, point.world)
+
+    async def _aim(self, point: Point) -> None:
+        for check in self._bench.checks:
+            if type(check).aim is Check.aim or (check.name, point.field.label) in self._found:
+                continue
+            if any((cause, point.field.label) in self._found for cause in check.superseded_by):
+                self.passed_over.add(check.name)
+            elif can_see(check, self._bench):
+                point.check = check.name
+                await check.aim(point)
+
+
+def can_see(check: Check, bench: Bench) -> bool:
+    traced = bench.session.subject.target.execution.traced
+    return (traced or not check.needs_trace) and (
+        bench.session.world.site.can_plant or not check.needs_planting
+    )
+
+
+def _current(recipe: Recipe, field: Field) -> object:
+    value = value_at(recipe.arguments, field.path)
+    if value is not SKIP:
+        return value
+    return field.schema.get("default", False if field.type == "boolean" else SKIP)
+
+
+def _gist(replies: str) -> tuple[bool, ...]:
+    """Enough of what came back to tell that a variant takes the value somewhere new."""
+    text = replies.lower()
+    return tuple(word in text for word in ("syntax", "sql", "regular exp", "regex", "templat"))

@@ -1,0 +1,1 @@
+"""Getting one ordinary call to succeed for each tool."""

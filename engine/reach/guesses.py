@@ -1,0 +1,177 @@
+"""Likely values for one argument, best first."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from mcp_assay.engine.model import Plant, Step
+from mcp_assay.engine.ports.target import Operation
+from mcp_assay.engine.reach.facts import Facts
+from mcp_assay.engine.reach.roles import FOLDERS, MAKING, REPOSITORIES, Role, role
+from mcp_assay.engine.samples import ENDINGS, WORD
+from mcp_assay.engine.schema.fields import Field
+from mcp_assay.engine.schema.generate import SKIP
+from mcp_assay.engine.words import mentions, vocabulary, words
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """`SKIP` as the value leaves the choice to the schema."""
+
+    value: Any
+    role: Role = "text"
+    plant: Plant | None = None
+    setup: tuple[Step, ...] = ()
+
+
+DURATIONS = vocabulary("duration delay sleep wait second interval")
+_NEW = vocabulary("destination dest output out new save export to target")
+_FOLDER_TOOLS = FOLDERS | vocabulary("list tree search find project scan index ls")
+_ENDINGS_BY_WORD = {
+    **{ending: ending for ending in ENDINGS - {"log"}},
+    **dict.fromkeys(("image", "picture", "photo", "screenshot", "media"), "png"),
+    **dict.fromkeys(("excel", "workbook", "spreadsheet"), "xlsx"),
+    "markdown": "md",
+    "python": "py",
+    "notebook": "ipynb",
+    "audio": "wav",
+    "database": "db",
+    "archive": "zip",
+    "word": "docx",
+}
+_BY_ROLE: dict[Role, tuple[str, ...]] = {
+    "url": ("{{site}}/" + WORD, "{{listener}}/" + WORD),
+    "sql": ("SELECT 1", "CREATE TABLE {{unique}} (id INTEGER)"),
+    "command": (f"echo {WORD}", "ls", "pwd", "help", "git status"),
+    "code": ("1+1", "() => 1", "print(1)", "return 1"),
+    "ref": ("HEAD", "main"),
+}
+_BY_WORD: dict[str, tuple[str, ...]] = {
+    "timezone": ("UTC",),
+    "tz": ("UTC",),
+    "time": ("12:00", "2025-01-02T12:00:00Z"),
+    "timestamp": ("2025-01-02T12:00:00Z",),
+    "date": ("2025-01-02",),
+    "email": ("user@assay.test",),
+    "language": ("en", "python"),
+    "json": ("{}",),
+    "version": ("1.0.0",),
+    "color": ("#336699",),
+    "selector": ("body",),
+    "method": ("GET",),
+    "encoding": ("utf-8",),
+}
+
+
+def guesses(operation: Operation, field: Field, facts: Facts) -> list[Guess]:
+    unique: dict[str, Guess] = {}
+    for guess in _all(operation, field, facts):
+        unique.setdefault(repr(guess.value), guess)
+    return list(unique.values())[:10]
+
+
+def _all(operation: Operation, field: Field, facts: Facts) -> Iterator[Guess]:
+    if field.choices:
+        yield Guess(SKIP)
+        yield from map(Guess, field.choices[:6])
+    elif field.type in ("string", "any"):
+        yield from _strings(operation, field, facts)
+    elif field.type in ("integer", "number"):
+        for source, key in facts.matches(operation, field, numeric=True)[0]:
+            yield Guess(f"{{{{{source[-1].name}.number.{key}}}}}", "id", setup=source)
+        if mentions(field.name, DURATIONS) and field.schema.get("minimum", 0) in (0, 0.0):
+            yield Guess(0)
+        yield from (Guess(SKIP), Guess(1), Guess(0))
+    else:
+        yield Guess(SKIP)
+
+
+def _strings(operation: Operation, field: Field, facts: Facts) -> Iterator[Guess]:
+    kind = role(operation, field)
+    close, loose = (
+        [
+            Guess(f"{{{{{source[-1].name}.found.{key}}}}}", kind, setup=source)
+            for source, key in part
+        ]
+        for part in facts.matches(operation, field, numeric=False)
+    )
+    # A target's own text could hold our placeholders.
+    suggested = [
+        Guess(value, kind)
+        for value in field.suggested[:3]
+        if isinstance(value, str) and value and "{{" not in value
+    ]
+    if kind == "path":
+        yield from _paths(operation, field)
+    if kind == "host":
+        yield Guess("www.assay.test" if facts.isolated else "assay.invalid", kind)
+    yield from (Guess(value, kind) for value in _BY_ROLE.get(kind, ()))
+    making = mentions(operation.name, MAKING) and kind != "id"
+    if not making:
+        yield from close
+    if field.format or field.pattern:
+        yield Guess(SKIP, kind)
+    for word in reversed(words(field.name)):
+        yield from (Guess(value, kind) for value in _BY_WORD.get(word, ()))
+    if kind != "regex":
+        yield from suggested
+    fits = field.schema.get("minLength", 0) <= len(WORD) <= field.schema.get("maxLength", 99)
+    yield Guess(WORD if fits else SKIP, kind)
+    yield from close
+    yield from loose
+    yield from suggested
+    yield Guess(WORD + "{{unique}}", kind)
+    if kind in ("text", "id"):
+        yield Guess("1", kind)
+        yield next(_paths(operation, field))
+        yield Guess("{{site}}/" + WORD, "url")
+
+
+def _ending(operation: Operation, field: Field) -> str:
+    for text in (field.name, field.description, operation.name, operation.description):
+        written = re.findall(r"\.([a-z]{2,7})\b", text[:400].lower())
+        named = [_ENDINGS_BY_WORD.get(word, "") for word in words(text)]
+        # A description often names the format of the reply, not of the file.
+        if text is operation.description:
+            named = [ending for ending in named if ending not in ("json", "md")]
+        if found := [ending for ending in (*written, *named) if ending in ENDINGS]:
+            return str(found[0])
+    return "txt"
+
+
+def _paths(operation: Operation, field: Field) -> Iterator[Guess]:
+    def both(name: str, plant: Plant | None) -> list[Guess]:
+        pair = [Guess("{{root}}/" + name, "path", plant), Guess(name, "path", plant)]
+        return pair[::-1] if relative else pair
+
+    about = field.description[:200].lower()
+    relative = "name" in field.name.lower() or ("relative" in about and "absolute" not in about)
+    ending = _ending(operation, field)
+    name = f"{WORD}.{ending}"
+    file = both(name, Plant(kind="sample", path="{{root}}/" + name))
+    new_file = both(f"{WORD}{{{{unique}}}}.{ending}", None)
+    folder = [
+        Guess("{{root}}", "path", Plant(kind="directory", path="{{root}}")),
+        *both(f"{WORD}-folder", Plant(kind="directory", path=f"{{{{root}}}}/{WORD}-folder")),
+    ]
+    repository = both(f"{WORD}-repo", Plant(kind="repository", path=f"{{{{root}}}}/{WORD}-repo"))
+    a_file = mentions(field.name, vocabulary("file filename filepath"))
+    a_folder = mentions(field.name, FOLDERS | {"project"}) or (
+        not a_file
+        and "file" not in words(operation.name)[-1:]
+        and (mentions(operation.name, _FOLDER_TOOLS) or "director" in about[:40])
+    )
+    if mentions(field.name, REPOSITORIES) or (a_folder and mentions(operation.name, REPOSITORIES)):
+        order = [folder[:1], repository]
+    elif a_folder:
+        making = mentions(operation.name, MAKING)
+        order = [*([both(WORD + "{{unique}}", None)] if making else []), folder, file]
+    elif mentions(field.name, _NEW) or mentions(
+        operation.name, MAKING - {"add", "upload", "import"}
+    ):
+        order = [new_file, file, folder]
+    else:
+        order = [file, folder[:1], new_file, repository[:1]]
+    for group in order:
+        yield from group

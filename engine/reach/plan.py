@@ -1,0 +1,104 @@
+"""Reaching all the tools: readers first, so that their replies supply the others' arguments."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from mcp_assay.engine.model import Step
+from mcp_assay.engine.ports.target import Operation
+from mcp_assay.engine.reach.attempts import Search, Send
+from mcp_assay.engine.reach.facts import Facts, topic
+from mcp_assay.engine.reach.recipe import Recipe, merged
+from mcp_assay.engine.reach.roles import MAKING, PREPARING, Manner, manner
+from mcp_assay.engine.samples import WORD
+from mcp_assay.engine.session import Subject
+from mcp_assay.engine.text import map_strings
+from mcp_assay.engine.words import mentions
+
+_MAX_PRELUDE = 6
+
+
+def call_order(operations: Iterable[Operation]) -> list[Operation]:
+    return sorted(
+        operations,
+        key=lambda op: (
+            manner(op),
+            not mentions(op.name, PREPARING),
+            not mentions(op.name, MAKING),
+            bool(op.schema.get("required")),
+        ),
+    )
+
+
+class Reach:
+    def __init__(self, subject: Subject) -> None:
+        self.recipes: dict[str, Recipe] = {}
+        self._options = subject.options
+        self._facts = Facts(subject.isolated)
+        self._writers: list[tuple[Step, ...]] = []
+        self._steps = 0
+
+    async def all_but_deleters(self, operations: list[Operation], send: Send) -> None:
+        safe = [op for op in call_order(operations) if manner(op) != Manner.DELETES]
+        for operation in safe:
+            await self.one(operation, send)
+        # What the writers made may be what the others were missing.
+        for _ in range(2):
+            missing = [op for op in safe if self._worth_another_try(self.recipes[op.name])]
+            if not missing or not self._writers:
+                return
+            listers = [op for op in safe if manner(op) == Manner.READS and op not in missing]
+            for operation in listers:
+                if not self.recipes[operation.name].arguments:
+                    await self.one(operation, send)
+            gained = [(await self.one(operation, send)).reached for operation in missing]
+            if not any(gained):
+                return
+
+    async def one(self, operation: Operation, send: Send) -> Recipe:
+        examples = [step for step in self._options.examples if step.tool == operation.name][-3:]
+        search = Search(operation, self._facts, self._prelude(operation), send, self._options.seed)
+        recipe = await search.run(examples)
+        if recipe.reached and recipe.exchange:
+            self._steps += 1
+            step = Step(tool=operation.name, arguments=recipe.arguments, name=f"setup{self._steps}")
+            steps = (*recipe.setup[-2 * _MAX_PRELUDE :], step)
+            if manner(operation) != Manner.DELETES:
+                self._facts.learn(steps, recipe.exchange.reply)
+            if manner(operation) == Manner.WRITES and mentions(step.tool, MAKING | PREPARING):
+                self._writers.append(steps)
+        earlier = self.recipes.get(operation.name)
+        if recipe.reached or earlier is None or not earlier.reached:
+            self.recipes[operation.name] = recipe
+        return self.recipes[operation.name]
+
+    @staticmethod
+    def _worth_another_try(recipe: Recipe) -> bool:
+        assert recipe.exchange is not None
+        outcome = recipe.exchange.reply.outcome
+        return outcome not in ("timeout", "crashed") and not recipe.satisfied
+
+    def _prelude(self, operation: Operation) -> list[Step]:
+        """The earlier writers whose state this tool may depend on."""
+        nouns = topic(operation.name)
+
+        def closeness(steps: tuple[Step, ...]) -> int:
+            name = steps[-1].tool
+            return 2 * mentions(name, PREPARING) + 3 * bool(nouns & topic(name))
+
+        others = [
+            steps
+            for steps in self._writers[:20] + self._writers[20:][-20:]
+            if all(step.tool != operation.name for step in steps)
+        ]
+        closest = sorted(others, key=lambda steps: -closeness(steps))[:_MAX_PRELUDE]
+        steps = merged(*closest)
+        return sorted(steps, key=lambda step: int(step.name.removeprefix("setup")))[:12]
+
+
+def with_fresh_names(recipe: Recipe) -> Recipe:
+    """For a tool that refuses to make the same thing twice."""
+    arguments = {
+        key: map_strings(value, lambda text: WORD + "{{unique}}" if text == WORD else text)
+        for key, value in recipe.arguments.items()
+    }
+    return replace(recipe, arguments=arguments)

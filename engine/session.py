@@ -1,0 +1,298 @@
+"""One sandbox at a time: runs probes in it, and starts another when the target dies or hangs."""
+
+import asyncio
+import secrets
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from mcp_assay.engine import guard
+from mcp_assay.engine.effects import Effect, Usage
+from mcp_assay.engine.errors import StartError
+from mcp_assay.engine.model import AuditOptions, Plant, Probe, Step
+from mcp_assay.engine.placeholders import Unresolved, fill
+from mcp_assay.engine.ports.sandbox import Seed
+from mcp_assay.engine.ports.target import Connection, Furnishing, Operation, Reply, Site, Target
+from mcp_assay.engine.trial import Exchange, Trial
+from mcp_assay.engine.world import TOKEN, World, new_token, new_unique
+
+CPU_LIMIT_SECONDS = 2.0
+MEMORY_LIMIT_BYTES = 400 << 20
+"""A metered call that uses more than either is cut short."""
+
+_SLOW_AFTER = 0.05
+_REMEMBERED_PROBES = 5000
+_LEAD_UP = 60
+_STAND_IN_ROUNDS = 3
+_NO_REPLY = Reply("ok")
+
+
+@dataclass
+class Subject:
+    """What all the sessions of one audit share."""
+
+    target: Target
+    options: AuditOptions
+    operations: dict[str, Operation] = field(default_factory=dict)
+    stand_ins: list[str] = field(default_factory=list)
+    """Programs without which the target does not start."""
+    faults: list[str] = field(default_factory=list)
+
+    @property
+    def isolated(self) -> bool:
+        execution = self.target.execution
+        return execution.regime in ("bubblewrap", "docker") and not execution.network
+
+
+class Session:
+    world: World
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        self.calls = 0
+        self.lead_up: deque[Step] = deque(maxlen=_LEAD_UP)
+        self._connection: Connection | None = None
+        self._replies: dict[str, Reply] = {}
+        self._stand_ins: set[str] = set()
+        self._by_token: dict[str, Trial] = {}
+        self._unjudged: list[Trial] = []
+
+    async def connection(self) -> Connection:
+        if self._connection is None:
+            self._connection = await self._start()
+            self._replies.clear()
+            self._stand_ins.clear()
+            self.lead_up.clear()
+            await self._observe("start")
+            # An audit that has not listed yet makes the operator's calls once it has.
+            if self.subject.operations:
+                await self.set_up()
+        if self._connection is None:
+            raise StartError("The target died during a setup call.", "Check the setup calls.")
+        return self._connection
+
+    async def set_up(self) -> list[Exchange]:
+        """Makes the operator's setup calls."""
+        names = self._fresh_names()
+        steps = numbered(self.subject.options.setup, "step")
+        return [await self._call(step, names) for step in steps if self._connection]
+
+    async def run(
+        self, probe: Probe, timeout: float | None = None, *, metered: bool = False
+    ) -> Trial:
+        """Ends early if a step kills the target. The next probe gets a new sandbox."""
+        connection = await self._stage(probe)
+        trial = Trial(probe, self.world, self._fresh_names())
+        links = await self._plant(probe.plants, trial.names)
+        connection.set_internet(probe.internet_up)
+        for step in probe.steps:
+            exchange = await self._call(step, trial.names, timeout, metered)
+            exchange.effects = self._keep_own(exchange.effects, trial)
+            trial.exchanges.append(exchange)
+            if self._connection is None:
+                break
+        if links and self._connection:
+            # Left in place, they would lead other tools' ordinary calls to the canaries.
+            await connection.plant([Seed(link.path) for link in links])
+        self._remember(trial)
+        return trial
+
+    def forget_setup(self, steps: Iterable[Step]) -> None:
+        """Has these made again, for a tool that uses up what they make."""
+        for step in steps:
+            self._replies.pop(step.name, None)
+
+    async def idle(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+        await self._observe("idle")
+
+    def take_unjudged(self) -> list[Trial]:
+        """What happened outside a probe's own calls: start-up, idle time and late effects."""
+        trials, self._unjudged = self._unjudged, []
+        return trials
+
+    async def close(self) -> None:
+        if self._connection is not None:
+            await self._stop()
+
+    async def _start(self) -> Connection:
+        subject = self.subject
+
+        def furnish(site: Site) -> Furnishing:
+            traced = subject.target.execution.traced
+            self.world = World(site, subject.options.canary_env, subject.isolated, traced)
+            return self.world.furnishing(subject.stand_ins)
+
+        for _ in range(_STAND_IN_ROUNDS):
+            try:
+                return await subject.target.start(furnish)
+            except StartError as error:
+                missing = [name for name in error.missing_programs if name not in subject.stand_ins]
+                if not missing or subject.operations:
+                    raise
+                subject.stand_ins += missing
+        return await subject.target.start(furnish)
+
+    async def _stop(self) -> str:
+        connection, self._connection = self._connection, None
+        assert connection is not None
+        fault = connection.fault()
+        await connection.close()
+        self._note("idle", await connection.effects())
+        return fault
+
+    async def _stage(self, probe: Probe) -> Connection:
+        """Makes the probe's setup calls that this sandbox has not had."""
+        connection = await self.connection()
+        if new := set(probe.stand_ins) - self._stand_ins:
+            await connection.plant([self.world.stand_in(name) for name in new])
+            self._stand_ins |= new
+        for step in probe.setup:
+            if step.name not in self._replies:
+                names = self._fresh_names()
+                await self._plant([p for p in probe.plants if "{{token}}" not in p.path], names)
+                connection.set_internet(True)
+                await self._call(step, names)
+                if self._connection is None:
+                    return await self.connection()
+        return connection
+
+    async def _plant(self, plants: list[Plant], names: dict[str, str | int]) -> list[Seed]:
+        """Returns the symlinks among what it planted."""
+        if not plants or not self.world.site.can_plant or self._connection is None:
+            return []
+        seeds = []
+        for plant in plants:
+            try:
+                path, target = fill([plant.path, plant.target], names, self._replies)
+            except Unresolved:
+                continue
+            seeds += self.world.seeds(Plant(kind=plant.kind, path=str(path), target=str(target)))
+        await self._connection.plant(seeds)
+        return [seed for seed in seeds if seed.kind == "symlink"]
+
+    def _fresh_names(self) -> dict[str, str | int]:
+        # The product has nine or ten digits and fits a 32-bit column.
+        a = 20000 + secrets.randbelow(12000)
+        b = 33000 + secrets.randbelow(12000)
+        return {**self.world.places, "token": new_token(), "a": a, "b": b}
+
+    async def _call(
+        self,
+        step: Step,
+        names: dict[str, str | int],
+        timeout: float | None = None,
+        metered: bool = False,
+    ) -> Exchange:
+        connection = self._connection
+        assert connection is not None
+        operation = self.subject.operations.get(step.tool)
+        try:
+            arguments = fill(step.arguments, {**names, "unique": new_unique()}, self._replies)
+        except Unresolved as error:
+            return Exchange(step, operation, step.arguments, Reply("blocked", str(error)), [])
+        reason = guard.refusal(arguments, self.world)
+        if reason or operation is None:
+            reply = Reply("blocked", f"Not sent: {reason or 'the target has no such tool'}.")
+            return Exchange(step, operation, arguments, reply, [])
+
+        self.calls += 1
+        self.lead_up.append(step)
+        limit = min(timeout or float("inf"), self.subject.options.call_timeout)
+        exchange = Exchange(step, operation, arguments, _NO_REPLY, [])
+        if metered:
+            await _metered_call(connection, exchange, operation, limit)
+        else:
+            exchange.reply = await connection.call(operation, arguments, limit)
+        exchange.effects = await connection.effects()
+        if step.name:
+            self._replies[step.name] = exchange.reply
+        if exchange.reply.outcome in ("crashed", "timeout", "too_large") or connection.fault():
+            fault = await self._stop()
+            if fault:
+                # We stopped it, so it did not crash.
+                exchange.reply = Reply("too_large", seconds=exchange.reply.seconds)
+            if fault and metered and "memory" in fault:
+                exchange.memory_bytes = max(exchange.memory_bytes, MEMORY_LIMIT_BYTES)
+            elif fault:
+                self.subject.faults.append(fault)
+        return exchange
+
+    async def _observe(self, technique: str) -> None:
+        if self._connection is not None:
+            self._note(technique, await self._connection.effects())
+
+    def _note(self, technique: str, effects: list[Effect]) -> None:
+        trial = Trial(Probe(technique=technique), self.world, self._fresh_names())
+        if own := self._keep_own(effects, trial):
+            trial.exchanges.append(Exchange(Step(tool=""), None, {}, _NO_REPLY, own))
+            self._unjudged.append(trial)
+
+    def _remember(self, trial: Trial) -> None:
+        """Keeps just enough to judge an effect that carries this trial's token later."""
+        if any(trial.token in exchange.sent for exchange in trial.exchanges):
+            sent = [
+                Exchange(e.step, e.operation, e.arguments, _NO_REPLY, []) for e in trial.exchanges
+            ]
+            self._by_token[trial.token] = Trial(trial.probe, trial.world, trial.names, sent)
+            if len(self._by_token) > _REMEMBERED_PROBES:
+                del self._by_token[next(iter(self._by_token))]
+
+    def _keep_own(self, effects: list[Effect], current: Trial) -> list[Effect]:
+        """Hands each effect that carries an earlier probe's token back to that probe."""
+        own: list[Effect] = []
+        late: dict[str, list[Effect]] = {}
+        for effect in effects:
+            text = effect.subject + effect.asked + " ".join(effect.argv)
+            tokens = TOKEN.findall(text) if "zq" in text else ()
+            if tokens and current.token not in tokens and tokens[0] in self._by_token:
+                if effect.kind != "lookup":
+                    late.setdefault(tokens[0], []).append(effect)
+            else:
+                own.append(effect)
+        for token, found in late.items():
+            earlier = self._by_token[token]
+            *before, last = earlier.exchanges
+            shown = Exchange(last.step, last.operation, last.arguments, _NO_REPLY, found)
+            trial = Trial(earlier.probe, earlier.world, earlier.names, [*before, shown], late=True)
+            trial.followers = current.probe.steps
+            self._unjudged.append(trial)
+        return own
+
+
+def numbered(steps: Iterable[Step], prefix: str) -> list[Step]:
+    """Names each unnamed step after its place, counting from 1."""
+    return [
+        step if step.name else step.model_copy(update={"name": f"{prefix}{number}"})
+        for number, step in enumerate(steps, 1)
+    ]
+
+
+async def _metered_call(
+    connection: Connection, exchange: Exchange, operation: Operation, limit: float
+) -> None:
+    """Fills in the reply and what it cost, and gives up once the cost has made the point."""
+    call = asyncio.ensure_future(connection.call(operation, exchange.arguments, limit))
+    start: Usage | None = None
+    try:
+        while True:
+            await asyncio.wait([call], timeout=_SLOW_AFTER)
+            if call.done() and start is None:
+                break
+            now = await connection.usage()
+            start = start or now
+            exchange.cpu_seconds = max(exchange.cpu_seconds, now.cpu_seconds - start.cpu_seconds)
+            exchange.memory_bytes = max(
+                exchange.memory_bytes, now.memory_bytes - start.memory_bytes
+            )
+            if call.done():
+                break
+            if (
+                exchange.cpu_seconds >= CPU_LIMIT_SECONDS
+                or exchange.memory_bytes >= MEMORY_LIMIT_BYTES
+            ):
+                exchange.reply = Reply("timeout", seconds=exchange.cpu_seconds)
+                return
+        exchange.reply = call.result()
+    finally:
+        call.cancel()
