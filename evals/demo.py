@@ -1,6 +1,7 @@
 """Audits a bundled flawed server through an MCP client, and prints the findings."""
 
 import asyncio
+import json
 import shlex
 import sys
 import tempfile
@@ -25,7 +26,12 @@ async def demonstrate(scratch: Path) -> None:
             print("{severity}, {confidence}: {check} in {tool}({argument})".format(**finding))
             print(f"  {finding['title']}")
         detail = await call(client, "get_finding", finding_id=findings[0]["id"], run_id=run_id)
-    print(detail)
+    print(f"\nThe proof of the first: {detail['evidence']['summary']}")
+    for step in detail["evidence"]["calls"][-1:]:
+        print(f"  {step['tool']} {json.dumps(step['arguments'])}")
+    for seen in detail["evidence"]["observed"]:
+        print(f"  {seen}")
+    print(f"\nThe fix: {detail['remediation']}")
 
 
 def main() -> None:
