@@ -4,6 +4,7 @@ The log is safe to split by line and by bracket: strace escapes line ends and qu
 and angle brackets too in the paths that it adds to descriptors.
 """
 
+import codecs
 import posixpath
 import re
 from collections.abc import Callable
@@ -56,7 +57,7 @@ def normalise(path: str) -> str:
 
 def _decode(text: bytes) -> str:
     if b"\\" in text:
-        text = text.decode("unicode_escape", "replace").encode("latin-1", "replace")
+        text = codecs.unicode_escape_decode(text, "replace")[0].encode("latin-1", "replace")
     return text.decode("utf-8", "replace")
 
 
@@ -101,6 +102,8 @@ class TraceParser:
         self._cwds: dict[int, _Cwd] = {}
         self._started = False
         self._found: list[Effect] = []
+        self.fork_refused = False
+        """Whether the kernel has refused a process or thread for want of room."""
 
     @property
     def held_bytes(self) -> int:
@@ -245,6 +248,7 @@ class TraceParser:
             self._cwds[call.pid].path = _decode(match[1])
 
     def _fork(self, call: _Call) -> None:
+        self.fork_refused |= call.result.startswith(b"-1 EAGAIN")
         if call.result.isdigit() and int(call.result) not in self._cwds:
             self._cwds[int(call.result)] = self._inherited(call.pid, call.arguments)
 

@@ -14,7 +14,7 @@ from mcp_assay.adapters.sandbox.bubblewrap.descriptors import kill, read_now, re
 from mcp_assay.adapters.sandbox.bubblewrap.diagnosis import explain
 from mcp_assay.adapters.sandbox.bubblewrap.launch import TRACE_PIPE_BYTES, Launched
 from mcp_assay.adapters.sandbox.bubblewrap.loopback import Loopback
-from mcp_assay.adapters.sandbox.bubblewrap.meter import Meter
+from mcp_assay.adapters.sandbox.bubblewrap.meter import Meter, too_many_tasks
 from mcp_assay.adapters.sandbox.bubblewrap.namespaces import Namespaces
 from mcp_assay.adapters.sandbox.bubblewrap.root import Root
 from mcp_assay.adapters.sandbox.trace import TraceParser
@@ -110,7 +110,7 @@ class BubblewrapConfined:
         self._read_trace()
         if self._trace.parser.mid_exec:
             await self._see_exec_end()
-        return self._trace.take()
+        return [effect for effect in self._trace.take() if not _is_set_up(effect)]
 
     async def plant(self, seeds: Sequence[Seed]) -> None:
         if not self._closing:
@@ -137,10 +137,11 @@ class BubblewrapConfined:
 
     async def _close(self) -> None:
         self._kill()
-        await asyncio.wait([self._ended], timeout=_PATIENCE_SECONDS)
-        self._kill_outermost()
-        await self._ended
-        await self._held.aclose()
+        async with self._held:
+            await asyncio.wait([self._ended], timeout=_PATIENCE_SECONDS)
+            self._kill_outermost()
+            await asyncio.wait([self._ended])
+            self._watching.cancel()
 
     def _kill(self) -> None:
         self._killed = True
@@ -209,4 +210,12 @@ class BubblewrapConfined:
         data = read_now(self._launched.trace, TRACE_PIPE_BYTES)
         if data and self._running:
             self._trace.feed(data)
-            self._stop(FLOOD if self._trace.flooded else "")
+            if self._trace.flooded:
+                self._stop(FLOOD)
+            elif self._trace.parser.fork_refused:
+                self._stop(too_many_tasks(self._spec.limits))
+
+
+def _is_set_up(effect: Effect) -> bool:
+    """bubblewrap's own processes close their descriptors, and can be late in doing so."""
+    return effect.asked == "self/fd" and effect.subject.startswith("/proc/")

@@ -53,7 +53,8 @@ def doubts() -> bool:
     return (
         any(_text(f"/proc/sys/{name}") in bad for name, bad in _DOUBTFUL_SETTINGS.items())
         or re.search(r"^(Seccomp|TracerPid):\s+[1-9]", status, re.MULTILINE) is not None
-        or any(map(os.path.exists, ("/.dockerenv", "/run/.containerenv")))
+        # Containers cover parts of /proc, and then no new one may be mounted.
+        or re.search(r" /proc/(?!sys/fs/binfmt_misc)", _text("/proc/self/mounts")) is not None
     )
 
 

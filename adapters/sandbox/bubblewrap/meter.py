@@ -16,6 +16,10 @@ _SHARE = re.compile(rb"\nPss:\s+(\d+)")
 _STATE, _CPU, _THREADS = 0, slice(11, 15), 17
 
 
+def too_many_tasks(limits: Limits) -> str:
+    return f"The target went over its cap of {limits.processes} processes and threads."
+
+
 class Meter:
     def __init__(self, root: int, limits: Limits) -> None:
         self._root = root
@@ -59,7 +63,7 @@ class Meter:
         if self.measure().memory_bytes > limits.memory_bytes and self._memory_is_over():
             return f"The target went over its memory cap of {limits.memory_bytes >> 20} MiB."
         if self._tasks > limits.processes:
-            return f"The target went over its cap of {limits.processes} processes and threads."
+            return too_many_tasks(limits)
         if time.monotonic() > self._deadline:
             return f"The target went over its time cap of {limits.seconds:g} s."
         return self.full_disk()

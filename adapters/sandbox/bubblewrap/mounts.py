@@ -68,7 +68,7 @@ def stage_as_root(
 def place(placement: Placement) -> None:
     staged, inside = placement.staged, placement.inside
     _make_place(inside, placement.is_folder)
-    if placement.method in ("read_only", "writable") or placement.copied:
+    if placement.method in ("read_only", "writable") or (placement.copied and placement.is_folder):
         linux.mount(staged, inside, flags=_BIND)
     elif not placement.is_folder and _removed(inside):
         _copy(staged, inside)

@@ -14,7 +14,7 @@ from mcp_assay.adapters.sandbox.trace import normalise
 from mcp_assay.engine.ports.sandbox import Seed
 
 _FOLDER = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
-_MAX_LINKS = 40
+_MAX_STEPS = 64  # A maze of links must not hold us up.
 
 
 class Root:
@@ -29,7 +29,7 @@ class Root:
         with acting_as(self._owner):
             for parent, siblings in groupby(seeds, lambda seed: _split(seed.path)[0]):
                 try:
-                    folder = self._open(parent, make=True)
+                    folder = self._make_folder(parent)
                 except (OSError, ValueError):
                     continue
                 for seed in siblings:
@@ -38,41 +38,43 @@ class Root:
                 os.close(folder)
 
     def resolve(self, path: str) -> str:
-        """Where `path` leads now. Parts that do not exist are taken as written."""
-        pending = path.split("/")[::-1]
-        resolved, links = "/", 0
-        while pending:
+        """Where `path` leads now. From a part that is missing, the rest is taken as written."""
+        pending = path.encode(errors="replace").split(b"/")[::-1]
+        walked: list[tuple[bytes, int]] = []
+
+        def climb(levels: int) -> None:
+            for _ in range(min(levels, len(walked))):
+                os.close(walked.pop()[1])
+
+        for _ in range(_MAX_STEPS):
+            if not pending:
+                break
             name = pending.pop()
-            if name == "..":
-                resolved = posixpath.dirname(resolved)
-            elif name not in ("", "."):
-                if links < _MAX_LINKS and (target := self._link(resolved, name)):
-                    links += 1
-                    pending += target.split("/")[::-1]
-                    resolved = "/" if target.startswith("/") else resolved
-                else:
-                    resolved = posixpath.join(resolved, name)
-        return resolved
-
-    def _link(self, parent: str, name: str) -> str:
-        try:
-            folder = self._open(parent, make=False)
+            parent = walked[-1][1] if walked else self.descriptor
+            if name in (b"", b".", b".."):
+                climb(name == b"..")
+                continue
             try:
-                return os.readlink(name.encode(), dir_fd=folder).decode(errors="replace")
-            finally:
-                os.close(folder)
-        except (OSError, ValueError):
-            return ""
+                walked.append((name, os.open(name, _FOLDER, dir_fd=parent)))
+            except (OSError, ValueError):
+                try:
+                    target = os.readlink(name, dir_fd=parent)
+                except (OSError, ValueError):
+                    pending.append(name)
+                    break
+                pending += target.split(b"/")[::-1]
+                climb(len(walked) if target.startswith(b"/") else 0)
+        parts = [*(name for name, _ in walked), *reversed(pending)]
+        climb(len(walked))
+        return normalise("/" + b"/".join(parts).decode(errors="replace"))
 
-    def _open(self, path: str, *, make: bool) -> int:
+    def _make_folder(self, path: str) -> int:
         folder = os.dup(self.descriptor)
         for name in filter(None, path.split("/")):
             parent = folder
             try:
                 folder = os.open(name, _FOLDER, dir_fd=parent)
             except FileNotFoundError:
-                if not make:
-                    raise
                 os.mkdir(name, 0o755, dir_fd=parent)
                 folder = os.open(name, _FOLDER, dir_fd=parent)
             finally:
