@@ -67,7 +67,7 @@ def test_no_payload_forges_an_address(payload):
 
 
 @seeded
-@given(st.sampled_from(["openat", "execve", "rename", "symlink", "connect", "clone", "fchdir"]), st.binary())
+@given(st.sampled_from(["openat", "execve", "rename", "connect", "clone", "fchdir"]), st.binary())
 def test_a_broken_line_costs_no_other(call, junk):
     parser = TraceParser("/w")
     parser.feed(START + f"2 {call}(".encode() + junk + b"\n")

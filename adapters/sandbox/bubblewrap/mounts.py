@@ -44,14 +44,14 @@ def stage_as_root(
     trees: list[tuple[Placement, int]] = []
     for placement in placements:
         host, method = placement.host, placement.method
-        tree = None
+        tree, status = None, os.stat(host)
         if method in ("overlay", "copy") or (method == "read_only" and not is_system(host)):
-            status = os.stat(host)
             ids = status.st_uid, status.st_gid
             with suppress(OSError):  # Not every file system can map ids.
                 mappings[ids] = mappings.get(ids) or id_mapping(*ids, owner)
                 tree = linux.clone_tree(host, writable=False, idmap=mappings[ids])
-        if tree is None and method in ("read_only", "writable"):
+        is_public = method == "read_only" and (status.st_mode & stat.S_IROTH or is_system(host))
+        if tree is None and (is_public or method == "writable"):
             tree = linux.clone_tree(host, writable=method == "writable")
         if tree is None:
             _copy(host, f"/proc/{init_pid}/root{placement.staged}", owner)
@@ -70,6 +70,10 @@ def place(placement: Placement) -> None:
     _make_place(inside, placement.is_folder)
     if placement.method in ("read_only", "writable") or (placement.copied and placement.is_folder):
         linux.mount(staged, inside, flags=_BIND)
+        if placement.method == "read_only" and placement.copied:
+            linux.mount(
+                "", inside, flags=linux.MS_REMOUNT | linux.MS_BIND | linux.MS_RDONLY | _SAFE
+            )
     elif not placement.is_folder and _removed(inside):
         _copy(staged, inside)
     elif placement.method == "copy" or not _overlay(staged, inside):
