@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from mcp_assay.server.cli import main
+from tests.contract.prepare.registry import Registry
 from tests.e2e.faces import DESK_FLAWS, cli, desk, flaws, stored_bytes
 
 
@@ -78,6 +79,27 @@ def test_bad_input_gets_a_short_error(words, said, tmp_path, monkeypatch, capsys
     assert said in error
     assert len(error) < 1000
     assert "hunter22" not in error
+
+
+def test_an_unknown_package_gets_a_short_error(monkeypatch, capsys):
+    empty = Registry()
+    monkeypatch.setenv("UV_DEFAULT_INDEX", f"{empty.url}/simple")
+    try:
+        assert main(["run", "--", "uvx", "absent"]) == 2
+    finally:
+        empty.stop()
+    assert "no such package" in capsys.readouterr().err
+    assert empty.requests
+
+
+def test_with_no_sandbox_the_target_is_not_run(tmp_path, monkeypatch, capsys):
+    (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: No permissions for namespace' >&2")
+    (tmp_path / "bwrap").chmod(0o755)
+    (tmp_path / "server.py").write_text("open(__file__ + '.ran', 'w')")
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    assert main(["run", "--sandbox", "bubblewrap", "python3", str(tmp_path / "server.py")]) == 2
+    assert "namespace" in capsys.readouterr().err
+    assert not (tmp_path / "server.py.ran").exists()
 
 
 @pytest.mark.parametrize("value", ["0", "-1", "nan", "inf", "soon"])
