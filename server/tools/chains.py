@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from fastmcp import FastMCP
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from mcp_assay.engine.chains import MAX_STEPS
 from mcp_assay.engine.errors import UsageError
 from mcp_assay.engine.model import Finding, Step
 from mcp_assay.engine.placeholders import PLACEHOLDER_HELP
@@ -14,7 +15,6 @@ from mcp_assay.engine.service.runs import AgentService
 from mcp_assay.server.results import Result, finding_brief, fit, page, size, untrusted
 from mcp_assay.server.toolkit import MAX_WAIT_SECONDS, Cursor, RunId, as_list, tool
 
-MAX_STEPS = 50
 MAX_STEPS_BYTES = 256_000
 STEP_BYTES = 6000
 DESCRIPTION = f"""\
@@ -30,7 +30,6 @@ class ChainStep(BaseModel):
 
     tool: str = Field(description="A tool of the audited server.")
     arguments: dict[str, Any] = Field({}, description="Strings may hold placeholders.")
-    name: str = Field("", description="For later steps to refer to this one's reply.")
 
 
 def _checked(steps: list[ChainStep]) -> list[Step]:
