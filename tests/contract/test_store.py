@@ -4,6 +4,7 @@ import sqlite3
 import subprocess
 import sys
 import textwrap
+import time
 from contextlib import closing
 from dataclasses import replace
 
@@ -15,7 +16,7 @@ from mcp_assay.adapters.store.sqlite import STORE_FILE, open_store
 from mcp_assay.engine.errors import StoreError, UsageError
 from mcp_assay.engine.events import PhaseStarted, Planned, TargetReady, UnitsFinished
 from mcp_assay.engine.model import Artifact, Coverage, Execution, TargetInfo, Unit, Unreached
-from mcp_assay.engine.ports.store import FindingFilter, LeaseLost
+from mcp_assay.engine.ports.store import LEASE_SECONDS, FindingFilter, LeaseLost
 from tests.stored import ME, finding, leased, spec, stored_run
 
 BUBBLEWRAP = Execution(regime="bubblewrap", traced=True)
@@ -114,6 +115,15 @@ async def test_a_lease_that_was_taken_over_commits_nothing(store):
     await store.expire(old)
     assert list(await store.owners()) == [new]
     assert await store.units(old.run_id) == []
+
+
+async def test_a_lease_runs_out_unless_it_is_renewed(store, monkeypatch):
+    kept, silent = await leased(store, "kept"), await leased(store, "silent")
+    began = time.time()
+    monkeypatch.setattr(time, "time", lambda: began + LEASE_SECONDS - 1)
+    await store.renew(kept)
+    monkeypatch.setattr(time, "time", lambda: began + LEASE_SECONDS + 1)
+    assert [run.id for run in await store.orphans()] == [silent.run_id]
 
 
 async def test_only_one_of_several_processes_takes_up_an_orphan(store, assay_home):

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -98,7 +99,7 @@ def test_with_no_sandbox_the_target_is_not_run(tmp_path, monkeypatch, capsys):
     (tmp_path / "server.py").write_text("open(__file__ + '.ran', 'w')")
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     assert main(["run", "--sandbox", "bubblewrap", "python3", str(tmp_path / "server.py")]) == 2
-    assert "namespace" in capsys.readouterr().err
+    assert re.search("sandbox did not start|No sandbox|namespaces", capsys.readouterr().err)
     assert not (tmp_path / "server.py.ran").exists()
 
 

@@ -91,6 +91,18 @@ def test_variables_go_only_to_named_targets(tmp_path):
         grants("--env", "API_TOKEN")
 
 
+def test_mounts_and_sandbox_options_go_to_every_target(tmp_path):
+    flags = "--mount ../home:rw --service redis-server --build --sandbox docker --start-timeout 5"
+    request = grants(*flags.split()).request(["npx", "pkg"])
+    assert (request.mounts, request.services) == ([str(tmp_path / "home")], ["redis-server"])
+    assert (request.build, request.sandbox, request.start_timeout) == (True, "docker", 5)
+
+
+def test_a_token_given_as_a_plain_variable_is_still_a_secret():
+    offered = grants("--env-plain", "API_TOKEN", "--grant-to", "npx pkg").offered
+    assert (offered.secrets, offered.env) == ({"API_TOKEN": "real-value-123"}, {})
+
+
 def test_a_named_target_runs_with_the_operators_own_words():
     given = grants("--grant-to", "npx pkg --token operators-secret")
     assert given.request(["npx", "pkg", "--token", "callers"]).command[-1] == "operators-secret"
