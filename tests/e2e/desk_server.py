@@ -1,6 +1,6 @@
 """A flawed server for tests of our own faces: `desk_server.py [SECONDS] [ANYTHING...]`.
 
-Two tools hand their text to a shell, one tells its settings, and one takes SECONDS to answer.
+shout and whisper hand their text to a shell. ponder and whisper take SECONDS to answer.
 """
 
 import json
@@ -17,8 +17,9 @@ SCHEMAS = {"shout": TEXT, "settings": NOTHING, "ponder": NOTHING, "whisper": TEX
 def call(name, arguments):
     if name == "settings":
         return json.dumps([sys.argv[1:], {k: v for k, v in os.environ.items() if "DESK" in k}])
-    if name == "ponder":
+    if name in ("ponder", "whisper"):
         time.sleep(float(sys.argv[1]) if sys.argv[1:] else 0)
+    if name == "ponder":
         return "done"
     return subprocess.getoutput(f"echo {arguments['text']} </dev/null")
 

@@ -24,7 +24,7 @@ from tests.e2e.faces import (
     until,
 )
 
-SLOW, ENDLESS = "1", "600"
+SLOW, ENDLESS = "0.5", "600"
 
 
 @pytest.fixture
