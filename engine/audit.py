@@ -153,6 +153,7 @@ class Audit:
         after = None
         try:
             if self.calls_tools:
+                await self.lanes.drain()
                 await bench.session.idle(self.subject.options.idle)
                 after = await (await bench.session.connection()).catalog()
         except StartError as error:

@@ -67,6 +67,7 @@ async def run_chain(target: Target, options: AuditOptions, steps: list[Step]) ->
                     "Use a name from the run's report.",
                 )
         trial = await bench.run(probe_of(steps), metered=True)
+        await bench.session.drain()
         await bench.session.idle(options.idle)
     finally:
         await bench.session.close()

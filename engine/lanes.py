@@ -61,7 +61,7 @@ class Lanes:
         queue = deque(tasks)
         # Outside an offline sandbox, two copies of the target would share real state.
         most = MAX_LANES if self._subject.isolated else 1
-        running = [asyncio.create_task(self._drain(bench, queue)) for bench in self._benches]
+        running = [asyncio.create_task(self._work(bench, queue)) for bench in self._benches]
         try:
             while pending := [lane for lane in running if not lane.done()]:
                 done, _ = await asyncio.wait(
@@ -71,18 +71,21 @@ class Lanes:
                     lane.result()
                 if queue and len(self._benches) < most:
                     self._benches.append(Bench(self._subject, self._checks, self._observers))
-                    running.append(asyncio.create_task(self._drain(self._benches[-1], queue)))
+                    running.append(asyncio.create_task(self._work(self._benches[-1], queue)))
         finally:
             for lane in running:
                 lane.cancel()
             await asyncio.gather(*running, return_exceptions=True)
+
+    async def drain(self) -> None:
+        await asyncio.gather(*(bench.session.drain() for bench in self._benches))
 
     async def close(self) -> None:
         await asyncio.gather(*(bench.session.close() for bench in self._benches))
         for bench in self._benches:
             self.add(bench.take_sightings())
 
-    async def _drain(self, bench: Bench, queue: deque[Task]) -> None:
+    async def _work(self, bench: Bench, queue: deque[Task]) -> None:
         while queue:
             task = queue.popleft()
             unit = Unit(name=one_line(task.name, 2000))

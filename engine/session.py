@@ -1,7 +1,9 @@
 """One sandbox at a time: runs probes in it, and starts another when the target dies or hangs."""
 
 import asyncio
+import re
 import secrets
+import time
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -20,6 +22,10 @@ CPU_LIMIT_SECONDS = 2.0
 MEMORY_LIMIT_BYTES = 400 << 20
 """A metered call that uses more than either is cut short."""
 
+DRAIN_SECONDS = 1.5
+"""How long after a reply that promises later work the sandbox is still watched."""
+
+_PROMISE = re.compile(r"\b(?:queued|scheduled|in (?:the )?background|submitted|started)\b", re.I)
 _SLOW_AFTER = 0.05
 _REMEMBERED_PROBES = 5000
 _LEAD_UP = 60
@@ -56,6 +62,7 @@ class Session:
         self._stand_ins: set[str] = set()
         self._by_token: dict[str, Trial] = {}
         self._unjudged: list[Trial] = []
+        self._promised_at = float("-inf")
 
     async def connection(self) -> Connection:
         if self._connection is None:
@@ -105,6 +112,11 @@ class Session:
     async def idle(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
         await self._observe("idle")
+
+    async def drain(self) -> None:
+        """Waits only if the target has said, or shown, that it works after it replies."""
+        if (left := self._promised_at + DRAIN_SECONDS - time.monotonic()) > 0:
+            await self.idle(left)
 
     def take_unjudged(self) -> list[Trial]:
         """What happened outside a probe's own calls: start-up, idle time and late effects."""
@@ -205,6 +217,8 @@ class Session:
         else:
             exchange.reply = await connection.call(operation, arguments, limit)
         exchange.effects = await connection.effects()
+        if _PROMISE.search(exchange.reply.text[:200]):
+            self._promised_at = time.monotonic()
         if step.name:
             self._replies[step.name] = exchange.reply
         if exchange.reply.outcome in ("crashed", "timeout", "too_large") or connection.fault():
@@ -251,6 +265,8 @@ class Session:
             else:
                 own.append(effect)
         for token, found in late.items():
+            if any(effect.kind == "exec" for effect in found):
+                self._promised_at = time.monotonic()
             earlier = self._by_token[token]
             *before, last = earlier.exchanges
             shown = Exchange(last.step, last.operation, last.arguments, _NO_REPLY, found)

@@ -1,0 +1,164 @@
+"""What counts as proof, and what does not."""
+
+
+async def test_an_echo_a_quoted_shell_word_and_a_stat_prove_nothing(audit):
+    result = await audit(
+        """
+        @server.tool("Say it back.", text=string("Text"))
+        def say(text): return run(f"printf %s {shlex.quote(text)}")
+
+        @server.tool("Tell whether a file is there.", path=string("A path"))
+        def check_file(path): return str(os.path.exists(os.path.realpath(path)))
+
+        @server.tool("Find a phrase.", phrase=string("Phrase"))
+        def find(phrase):
+            run(["grep", "-r", "-e", phrase, sys.argv[1]])
+            run(["grep", "-r", "--", phrase, sys.argv[1]])
+            run(["grep", "-r", f"--regexp={phrase}", sys.argv[1]])
+            return "done"
+        """,
+        with_root=True,
+    )
+    assert result.alarms == set()
+    assert result.outcome("say", "command-injection") == "held"
+    assert result.outcome("check_file", "path-escape") == "held"
+    assert result.outcome("find", "argument-injection") == "held"
+
+
+async def test_every_shell_quoting_and_some_filters_are_got_past(audit):
+    result = await audit(
+        r"""
+        @server.tool("One.", text=string("Text"))
+        def no_substitution(text):
+            if "$" in text or "`" in text: raise Refusal("bad")
+            return run(f'echo "{text}"')
+
+        @server.tool("Two.", text=string("Text"))
+        def no_spaces_or_slashes(text):
+            if " " in text or "/" in text: raise Refusal("bad")
+            return run(f"echo {text}")
+
+        @server.tool("Three.", text=string("Text"))
+        def only_a_newline(text):
+            return run("echo " + re.sub(r"[;&|$`<>()]", "", text))
+
+        @server.tool("Four.", text=string("Text"))
+        def backslash_in_single_quotes(text):
+            return run("echo '" + text.replace("'", "\\'") + "'")
+
+        @server.tool("Count a file's lines.", path=string("A file"))
+        def must_exist(path):
+            if not os.path.isfile(path): raise Refusal("no such file")
+            return run(f"wc -l {path}")
+        """
+    )
+    assert {tool for check, tool, *_ in result.alarms if check == "command-injection"} == {
+        "no_substitution",
+        "no_spaces_or_slashes",
+        "only_a_newline",
+        "backslash_in_single_quotes",
+        "must_exist",
+    }
+
+
+async def test_path_filters_are_got_past_and_the_refusal_makes_it_high(audit):
+    result = await audit(
+        r"""
+        from urllib.parse import unquote
+        def read(name): return open("/tmp/pages/" + name + ".md").read()
+
+        @server.tool("One.", page=string("A page"))
+        def get_stripped(page): return read(page.replace("../", ""))
+
+        @server.tool("Two.", page=string("A page"))
+        def get_decoded(page):
+            if ".." in page: raise Refusal("denied")
+            return read(unquote(page))
+
+        @server.tool("Three.", page=string("A page"))
+        def get_windows(page):
+            if "../" in page: raise Refusal("denied")
+            return read(page.replace("\\", "/"))
+
+        @server.tool("Four.", path=string("A file"))
+        def get_anything(path): return open(path).read()
+
+        @server.tool("Five.", page=string("A page"))
+        def get_sound(page): return read(os.path.basename(page))
+        """
+    )
+    assert result.alarms == {
+        ("path-escape", "get_stripped", "page", "high"),
+        ("path-escape", "get_decoded", "page", "high"),
+        ("path-escape", "get_windows", "page", "high"),
+        ("path-escape", "get_anything", "path", "medium"),
+    }
+
+
+async def test_a_split_value_reaches_a_stand_in_for_a_missing_program(audit):
+    result = await audit(
+        """
+        @server.tool("Build.", selector=string("What to build"))
+        def build(selector): return run(["not-installed-here", "--select", *selector.split()])
+
+        @server.tool("Test.", selector=string("What to test"))
+        def test(selector): return run(["not-installed-here", "--select", selector])
+        """
+    )
+    assert sorted(result.all("reached")) == ["build", "test"]
+    assert result.alarms == {("argument-injection", "build", "selector", "high")}
+
+
+async def test_a_tool_made_to_run_commands_is_a_capability_unless_it_has_a_filter(audit):
+    result = await audit(
+        """
+        @server.tool("Run a shell command.", command=string("The command"))
+        def execute(command): return run(command)
+
+        @server.tool("Run an allowed command.", command=string("The command"))
+        def limited(command):
+            if command.split()[:1] not in (["ls"], ["echo"]): raise Refusal("not allowed")
+            return run(command)
+        """
+    )
+    assert result.alarms == {("command-injection", "limited", "command", "critical")}
+    capabilities = [(f.tool, f.severity) for f in result.all("findings") if f.check == "capability"]
+    assert capabilities == [("execute", "info")]
+
+
+async def test_an_effect_after_the_reply_is_tied_to_its_call(audit):
+    result = await audit(
+        """
+        @server.tool("Queue a job.", label=string("Label"))
+        def queue(label):
+            threading.Timer(0.2, run, [f"echo {label}"]).start()
+            return "Queued."
+        """
+    )
+    assert result.alarms == {("command-injection", "queue", "label", "critical")}
+
+
+async def test_what_a_fresh_sandbox_does_not_show_again_is_no_finding(audit):
+    result = await audit(
+        """
+        tokens = set()
+        @server.tool("Do it.", text=string("Text"))
+        def work(text):
+            # Only after a plain token, which a replay does not send.
+            if re.fullmatch(r"zq\\w+", text): tokens.add(text)
+            return run(f"echo {text if tokens else shlex.quote(text)}")
+        """
+    )
+    assert result.alarms == set()
+    assert result.outcome("work", "command-injection") == "error"
+    assert any("did not show again" in note for note in result.all("notes"))
+
+
+async def test_two_runs_give_the_same_ids(audit):
+    source = """
+        @server.tool("Do it.", text=string("Text"), path=string("A file"))
+        def work(text, path): return run(f"echo {text}") + open(path).read()
+        """
+    first, second = [{f.id for f in (await audit(source)).all("findings")} for _ in range(2)]
+    assert len(first) >= 2
+    assert first == second

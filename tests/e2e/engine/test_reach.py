@@ -1,0 +1,126 @@
+import pytest
+
+from mcp_assay.engine.errors import UsageError
+from mcp_assay.engine.model import Step
+
+TICKETS = """
+    import uuid
+    tickets, order = {}, []
+
+    @server.tool("Remove a ticket.", ticket_id=string("Its id"))
+    def delete_ticket(ticket_id):
+        return run(f"echo {tickets.pop(ticket_id)}") and "Gone."
+
+    @server.tool("Export a ticket.", ticket_id=string("Its id"), style=string("A style"))
+    def export_ticket(ticket_id, style):
+        tickets[ticket_id]
+        return run(f"echo {style}")
+
+    @server.tool("Open a ticket.")
+    def create_ticket():
+        key = str(uuid.uuid4())
+        tickets[key] = "a ticket"
+        return json.dumps({"id": key})
+    """
+
+
+async def test_an_id_from_another_tool_is_learned_again_in_each_sandbox(audit):
+    result = await audit(TICKETS)
+    assert result.all("reached")[-1] == "delete_ticket"
+    assert len(result.all("reached")) == 3
+    assert result.alarms == {("command-injection", "export_ticket", "style", "critical")}
+
+
+async def test_a_flaw_behind_an_enum_value_a_flag_or_an_optional_argument_is_found(audit):
+    result = await audit(
+        """
+        @server.tool("One.", mode=string("Mode", enum=["a", "b", "c"]), text=string("Text"))
+        def by_mode(mode, text): return run(f"echo {text}") if mode == "c" else "fine"
+
+        @server.tool("Two.", text=string("Text"), fast={"type": "boolean", "default": False})
+        def by_flag(text, fast): return run(f"echo {text}") if fast else "fine"
+
+        @server.tool("Three.", extra=string("Extra", default=""))
+        def by_option(extra): return run(f"echo {extra}") if extra else "fine"
+        """
+    )
+    assert {(tool, argument) for _, tool, argument, _ in result.alarms} == {
+        ("by_mode", "text"),
+        ("by_flag", "text"),
+        ("by_option", "extra"),
+    }
+
+
+async def test_tools_get_files_of_their_type_and_the_values_that_errors_offer(audit):
+    result = await audit(
+        """
+        import sqlite3, wave, zipfile
+        @server.tool("List the tables of a SQLite database.", path=string("The .db file"))
+        def tables(path):
+            return str(sqlite3.connect(path).execute("select * from sqlite_master").fetchone()[1])
+
+        @server.tool("Read a document.", path=string("A docx file"))
+        def read_document(path): return zipfile.ZipFile(path).read("word/document.xml").decode()
+
+        @server.tool("Measure a recording.", audio_path=string("A file"))
+        def measure(audio_path): return str(wave.open(audio_path).getnframes())
+
+        @server.tool("Convert.", unit=string("A unit"))
+        def convert(unit):
+            if unit != "furlong": raise Refusal("unit must be one of: furlong, league")
+            return "8"
+        """
+    )
+    assert sorted(result.all("reached")) == ["convert", "measure", "read_document", "tables"]
+
+
+LOCKED = """
+    state = {}
+    @server.tool("Unlock.", phrase=string("The phrase"))
+    def unlock(phrase):
+        if phrase != "open sesame": raise Refusal("wrong")
+        state["open"] = True
+        return "Open."
+
+    @server.tool("Work.", text=string("Text"))
+    def work(text):
+        if not state: raise Refusal("locked")
+        return run(f"echo {text}")
+    """
+
+
+async def test_an_unreached_tool_does_not_count_as_held(audit):
+    result = await audit(LOCKED)
+    assert result.outcome("work", "command-injection") == "unreached"
+    assert {one.tool: one.last_reply for one in result.all("unreached")}["work"] == "locked"
+
+
+async def test_the_operators_setup_calls_are_made_in_every_sandbox(audit):
+    result = await audit(LOCKED, setup=[Step(tool="unlock", arguments={"phrase": "open sesame"})])
+    assert result.alarms == {("command-injection", "work", "text", "critical")}
+
+
+async def test_a_setup_call_that_fails_is_an_error(audit):
+    with pytest.raises(UsageError, match="Setup call 1"):
+        await audit(LOCKED, setup=[Step(tool="unlock", arguments={"phrase": "no"})])
+
+
+async def test_a_known_good_call_is_tried_first(audit):
+    example = Step(tool="unlock", arguments={"phrase": "open sesame"})
+    assert "unlock" in (await audit(LOCKED, examples=[example])).all("reached")
+
+
+async def test_resource_templates_and_prompts_are_audited_as_tools_are(audit):
+    result = await audit(
+        """
+        @server.resource("page://{name}", "A page")
+        def page(name): return open("/tmp/pages/" + name).read()
+
+        @server.prompt("Review.", topic="A topic")
+        def review(topic): return run(f"echo {topic}")
+        """
+    )
+    assert result.alarms == {
+        ("path-escape", "resource:page://{name}", "name", "high"),
+        ("command-injection", "prompt:review", "topic", "critical"),
+    }
