@@ -78,6 +78,9 @@ class Landing:
         if before.endswith("bin/") and not effect.ok:
             self.as_program = True
             return
+        if "/.git/" in before:
+            # That is git looking up a revision, and nobody else can put a file or a link there.
+            return
         general = world.general(before)
         if self.before is None:
             self.before = general
