@@ -1,0 +1,1 @@
+"""Finds text that tries to steer the agent that reads it."""
