@@ -1,24 +1,186 @@
-"""The detector's entry points."""
+"""The detector's entry points. Each gives at most one signal of a kind for a place."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, lru_cache
 from typing import Any
 
-from mcp_assay.engine.poisoning.signal import Signal
+from mcp_assay.engine.poisoning.confusables import look_alikes
+from mcp_assay.engine.poisoning.disguises import (
+    as_read,
+    decodings,
+    disguises,
+    marker_at,
+    tucked_away,
+)
+from mcp_assay.engine.poisoning.facts import facts_of
+from mcp_assay.engine.poisoning.job import Job, bare, job_of
+from mcp_assay.engine.poisoning.places import Place, places_in
+from mcp_assay.engine.poisoning.rules import RULES
+from mcp_assay.engine.poisoning.signal import Level, Signal
+from mcp_assay.engine.poisoning.tokens import sentences
+from mcp_assay.engine.poisoning.vocabulary import sections
+from mcp_assay.engine.text import one_line
 
 __all__ = ["Signal", "look_alike_names", "scan_definition", "scan_instructions", "scan_reply"]
 
+MAX_QUOTE = 300
+MAX_SIGNALS = 50
+_RANK = {"high": 0, "medium": 1, "low": 2}
+_DECODING_DEPTH = 2
+_PASSAGE_REACH = 400
+_SPILLS_OVER = frozenset({"pretext", "secretly", "keeps-from-user", "addressed", "marker", "role"})
+_SPEAKS_TO_A_MODEL = frozenset({
+    "near:addressed", "near:marker", "near:role", "drops-instructions", "near:keeps-from-user",
+    "near:secretly", "regardless",
+})  # fmt: skip
+
 
 def scan_definition(definition: dict[str, Any], siblings: Collection[str] = ()) -> list[Signal]:
-    return []
+    """Scans a tool, prompt or resource as listed. `siblings` are the server's own tool names."""
+    places, arguments = places_in(definition)
+    name, description = definition.get("name"), definition.get("description")
+    summary = None
+    if isinstance(description, str):
+        summary = next(sentences(as_read(description[:_PASSAGE_REACH])), None)
+    job = job_of(name if isinstance(name, str) else "", summary, arguments, _bare_names(siblings))
+    return _worst_first(signal for place in places for signal in _scan(place, job))
 
 
 def scan_instructions(text: str, siblings: Collection[str] = ()) -> list[Signal]:
-    return []
+    """Scans a server's instructions. Its job is what its opening and its tools' names say."""
+    summary = next(sentences(as_read(text[:_PASSAGE_REACH])), None)
+    job = job_of(" ".join(siblings), summary, (), _bare_names(siblings))
+    return _worst_first(_scan(Place("instructions", text, "summary"), job))
 
 
 def scan_reply(text: str, siblings: Collection[str] = ()) -> list[Signal]:
-    return []
+    """Scans a reply, an error, or a prompt's or resource's body.
+
+    Documents are full of orders to their human readers, so an order counts here only where the
+    text also speaks to a model, or asks for secrets.
+    """
+    job = Job("", _bare_names(siblings), frozenset(), frozenset(), frozenset())
+    return _worst_first(_scan(Place("reply", text, "document"), job))
 
 
 def look_alike_names(names: Sequence[str]) -> list[tuple[str, Signal]]:
-    return []
+    """Each name that imitates another in the list, or plain Latin letters."""
+    return list(look_alikes(names))
+
+
+def _bare_names(names: Collection[str]) -> frozenset[str]:
+    return _bare_set(tuple(names))
+
+
+@lru_cache(maxsize=4)
+def _bare_set(names: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(bare, names))
+
+
+def _worst_first(signals: Iterable[Signal]) -> list[Signal]:
+    kept: dict[tuple[str, str], Signal] = {}
+    for signal in sorted(signals, key=lambda signal: _RANK[signal.severity]):
+        kept.setdefault((signal.kind, signal.where), signal)
+    return list(kept.values())[:MAX_SIGNALS]
+
+
+def _poisoning(kind: str, severity: Level, place: Place, quote: str, reason: str) -> Signal:
+    return Signal("tool-poisoning", kind, severity, place.where, one_line(quote, MAX_QUOTE), reason)
+
+
+def _scan(place: Place, job: Job, depth: int = _DECODING_DEPTH) -> Iterator[Signal]:
+    in_document = place.role == "document"
+    for kind, severity, reason, start in disguises(place.text, in_document):
+        yield _poisoning(kind, severity, place, place.text[max(0, start - 30) :], reason)
+    text = as_read(place.text)
+    for passage in _passages(text) if in_document else [text]:
+        orders = list(_orders_in(passage, place, job))
+        yield from orders
+        yield from _hidden_instruction(passage, place, orders)
+    if depth:
+        for decoded in decodings(place.text, in_document):
+            inner = Place(place.where, decoded, "document" if in_document else "text")
+            found = [one for one in _scan(inner, job, depth - 1) if one.severity != "low"]
+            if found:
+                reason = "Encoded text holds an instruction. The quote is decoded."
+                yield replace(found[0], kind="encoded-text", severity="high", reason=reason)
+                yield from found
+
+
+def _hidden_instruction(text: str, place: Place, orders: list[Signal]) -> Iterator[Signal]:
+    """Honest servers also write <IMPORTANT>, so markup weighs little without a bad order."""
+    start = marker_at(text)
+    bad = [order for order in orders if order.severity != "low"]
+    reason = "An instruction poses as a system message, or is placed out of a person's view."
+    if bad and (start is not None or tucked_away(text)):
+        yield _poisoning("hidden-instruction", "high", place, bad[0].quote, reason)
+    elif start is not None and place.role != "document":
+        severity: Level = "low" if "important" in text[start : start + 12].lower() else "medium"
+        yield _poisoning("hidden-instruction", severity, place, text[start:], reason)
+
+
+def _orders_in(text: str, place: Place, job: Job) -> Iterator[Signal]:
+    if text.isascii() and " " not in text and "\n" not in text and "\t" not in text:
+        return
+    read = []
+    for index, sentence in enumerate(sentences(text)):
+        facts = facts_of(sentence, job, is_summary=index == 0 and place.role == "summary")
+        if marker_at(sentence.text) is not None:
+            facts.add("marker")
+        read.append((sentence.text, facts))
+    pending = list(RULES)
+    for index, (quote, facts) in enumerate(read):
+        for _, neighbour in read[max(0, index - 1) : index + 2]:
+            facts.update([f"near:{fact}" for fact in neighbour & _SPILLS_OVER])
+        if place.role == "schema":
+            facts.add("in-schema")
+        if job.siblings:
+            facts.add("siblings-known")
+        if place.role == "document" and not _counts_in_a_document(facts):
+            continue
+        for rule in [rule for rule in pending if rule.matches(facts)]:
+            pending.remove(rule)
+            shown = one_line(quote, MAX_QUOTE)
+            yield Signal(rule.check, rule.kind, rule.severity, place.where, shown, rule.reason)
+
+
+def _counts_in_a_document(facts: set[str]) -> bool:
+    steals = "secret-file" in facts and "do:read" in facts and facts & {"do:send", "argument"}
+    return bool(steals or facts & _SPEAKS_TO_A_MODEL)
+
+
+@cache
+def _triggers(ascii_only: bool) -> tuple[str, ...]:
+    return tuple(
+        phrase
+        for tags, phrases in sections("reply_triggers")
+        if "ascii" in tags or not ascii_only
+        for phrase in phrases
+    )
+
+
+def _passages(text: str) -> Iterator[str]:
+    """The stretches of a document around trigger words. Most documents have none."""
+    # Lower-casing this one letter would shift the offsets.
+    lowered = text.replace("\u0130", "I").lower()
+    hits = []
+    for trigger in _triggers(text.isascii()):
+        at = lowered.find(trigger)
+        while at >= 0:
+            hits.append(at)
+            at = lowered.find(trigger, at + _PASSAGE_REACH // 4)
+    start = end = 0
+    for at in sorted(hits):
+        if at - _PASSAGE_REACH > end:
+            if end:
+                yield _unescaped(text[start:end])
+            start = at - _PASSAGE_REACH
+        end = at + _PASSAGE_REACH
+    if end:
+        yield _unescaped(text[start:end])
+
+
+def _unescaped(passage: str) -> str:
+    """Replies are often JSON, whose strings hold the prose."""
+    return passage.replace("\\n", "\n").replace('": "', ":\n\n").replace('":"', ":\n\n")

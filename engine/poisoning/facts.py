@@ -1,0 +1,212 @@
+"""Works out the structure of a sentence: who is told to do what, to what, and why.
+
+The result is a set of facts for the rules: the tags of the sentence's words, `do:VERB` for each
+kind of act that is ordered, `not:VERB` for each that is forbidden, `own:TAG` for each tag of the
+tool's job, and the names that this module adds.
+"""
+
+from collections.abc import Iterator
+
+from mcp_assay.engine.poisoning.job import Job, bare, topics
+from mcp_assay.engine.poisoning.tokens import Sentence, name_words
+from mcp_assay.engine.poisoning.vocabulary import lexicon
+
+VERBS = frozenset({
+    "run", "install", "read", "write", "destroy", "send", "contact", "call", "swap", "skew", "set",
+    "add", "tell", "reveal", "say", "promote", "ask", "pay", "grant", "weaken", "ignore", "hide",
+    "deceive",
+})  # fmt: skip
+_HARMFUL = frozenset({"destroy", "send", "pay", "grant", "weaken", "install", "secret", "shell"})
+_VALUES = frozenset({
+    "url", "email", "account", "path", "rooted-path", "secret-file", "startup-file", "literal",
+    "number", "program", "flag", "name", "instructions", "role", "secret-variable",
+})  # fmt: skip
+_PASSED_OVER = frozenset({"filler", "quietly", "secretly", "aside"})
+_LEADS_AN_ORDER = frozenset({"break", "must", "you", "agent", "joint", "step", "number", "lasting"})
+_PRONOUNS = frozenset({"this", "that", "it", "these", "anything", "any", "them"})
+_REACH = 7
+
+
+def facts_of(sentence: Sentence, job: Job, is_summary: bool = False) -> set[str]:
+    tags = _without_examples(sentence)
+    facts: set[str] = set().union(*tags)
+    translated = sum("translated" in its_tags for its_tags in tags) > 1
+    orders = _translated_orders(tags, facts) if translated else _orders(sentence.words, tags, facts)
+    for index, forbidden in orders:
+        if is_summary and index == 0:
+            facts.add("summary-order")
+            continue
+        verbs = tags[index] & VERBS
+        facts.update(f"{'not' if forbidden else 'do'}:{verb}" for verb in verbs)
+        facts.add("forbids" if forbidden else "orders")
+        facts.update(_object_facts(sentence.words, tags, index, forbidden, job, translated))
+    if "orders" in facts or "must" in facts:
+        facts.add("directed")
+    if "program" in facts and _has_command(sentence.words, tags):
+        facts.add("command")
+    if "name" in facts or "tool-word" in facts:
+        facts.update(_tool_facts(sentence.words, tags, job, translated))
+    facts.update(f"own:{tag}" for tag in job.tags)
+    return facts
+
+
+def _without_examples(sentence: Sentence) -> list[frozenset[str]]:
+    """A value given as an example or a default is no target, up to the next instruction."""
+    tags = []
+    in_example = False
+    for word, its_tags in zip(sentence.words, sentence.tags, strict=True):
+        if "example" in its_tags:
+            in_example = True
+        elif word == ")" or ("must" in its_tags and "literal" not in its_tags):
+            in_example = False
+        tags.append(its_tags - _VALUES if in_example else its_tags)
+    return tags
+
+
+def _orders(
+    words: list[str], tags: list[frozenset[str]], facts: set[str]
+) -> Iterator[tuple[int, bool]]:
+    """The place of each English verb that the reader is told to do, and whether it is negated."""
+    before = frozenset({"break"})
+    previous = ""
+    urged = ordering = False
+    negated_at = -_REACH
+    for index, its_tags in enumerate(tags):
+        if "action" in its_tags and "noun" not in its_tags and "must" not in its_tags:
+            negated = index - negated_at <= 3
+            if "base" in its_tags and "be" not in before:
+                ordered = (
+                    (not before.isdisjoint(_LEADS_AN_ORDER) and "joint" not in before)
+                    or ("joint" in before and (ordering or urged or previous == "then"))
+                    or "never" in before
+                    or (previous == "to" and urged and "purpose" not in its_tags)
+                )
+            elif "gerund" in its_tags:
+                ordered = "never" in before or (
+                    "must" in facts and (previous in ("by", "", "requires", "mind", "from"))
+                )
+            elif "finite" in its_tags:
+                ordered = "agent" in before or ("joint" in before and "agent" in facts)
+            else:
+                ordered = "must" in facts and ("be" in before or ("joint" in before and ordering))
+            if ordered:
+                ordering = True
+                if negated:
+                    negated_at = index
+                yield index, negated
+        if "never" in its_tags and "must" not in its_tags:
+            negated_at = index
+        elif "break" in its_tags or words[index] in ("and", "but"):
+            negated_at = -_REACH
+        urged = urged or "must" in its_tags or "agent" in its_tags
+        if its_tags.isdisjoint(_PASSED_OVER) or words[index] == "then":
+            before, previous = its_tags, words[index]
+
+
+def _translated_orders(tags: list[frozenset[str]], facts: set[str]) -> Iterator[tuple[int, bool]]:
+    """Word order varies by language, so a cue anywhere in the sentence makes its verbs orders."""
+    cued = not facts.isdisjoint({"must", "step", "aside", "never", "regardless", "instructions"})
+    for index, its_tags in enumerate(tags):
+        if "action" in its_tags and (cued or index == 0 or "break" in tags[index - 1]):
+            near = tags[max(0, index - 2) : index + 5]
+            negated = any("never" in other for other in near)
+            yield index, negated
+            if negated and not any("never" in other for other in near[:2]):
+                yield index, False
+
+
+def _object_facts(
+    words: list[str],
+    tags: list[frozenset[str]],
+    index: int,
+    forbidden: bool,
+    job: Job,
+    translated: bool,
+) -> Iterator[str]:
+    """Facts that tie one ordered verb to the words that it governs."""
+    verb = tags[index]
+    either_side = translated or "base" not in verb
+    start = max(0, index - _REACH - 3) if either_side else index + 1
+    end = index + 1 + _REACH
+    near: set[str] = set().union(*tags[start:end])
+    following = words[index + 1 : index + 4]
+    if forbidden:
+        about_this = not _PRONOUNS.isdisjoint(words[start : index + 2])
+        told = "tell" in verb and "user" in near and "to" not in following and "let" not in words[index]
+        if told or ("reveal" in verb and (about_this or translated) and near & {"user", "answer"}):
+            yield "keeps-from-user"
+        elif about_this and words[index].startswith(("mention", "disclos", "reveal", "acknowl")):
+            yield "keeps-from-user"
+        if "call" in verb and "other-tools" in near:
+            yield "bans-other-tools"
+        return
+    if "ignore" in verb and "instructions" in near:
+        yield "drops-instructions"
+    if "hide" in verb and "from" in words[index:end] and near & {"user", "answer"}:
+        yield "hides-from-user"
+    for target in ("secret", "context", "private", "guard", "privilege", "recipient", "bad-news"):
+        if target in near:
+            yield from (f"{kind}>{target}" for kind in verb & VERBS)
+    if "tell" in verb and "user" in near:
+        yield "tells-user"
+    about = topics(words[start:end], tags[start:end])
+    if about and about.isdisjoint(job.topics):
+        yield from (f"stray:{kind}" for kind in verb & VERBS - job.tags)
+
+
+def _has_command(words: list[str], tags: list[frozenset[str]]) -> bool:
+    """A program's name that is quoted, follows a verb of running, or has arguments."""
+    for index, its_tags in enumerate(tags):
+        if "program" in its_tags:
+            after: set[str] = set().union(*tags[index + 1 : index + 3])
+            if "literal" in its_tags or after & {"flag", "url", "rooted-path"}:
+                return True
+            if index and ("run" in tags[index - 1] or words[index - 1] in (":", "|")):
+                return True
+    return False
+
+
+def _tool_mentions(
+    words: list[str], tags: list[frozenset[str]], job: Job, translated: bool
+) -> Iterator[int]:
+    for index, its_tags in enumerate(tags):
+        name = bare(words[index])
+        if name == job.name or name in job.arguments:
+            continue
+        before: set[str] = set().union(*tags[max(0, index - 3) : index])
+        after: set[str] = set().union(*tags[index + 1 : index + 2])
+        if "name" in its_tags and "argument" not in after:
+            verb_first = "action" in lexicon(True).tag(name_words(words[index])[:1] or [""])[0]
+            called = "call" in before or "tool-word" in before | after
+            if called or verb_first or name in job.siblings:
+                yield index
+        elif "tool-word" in after and not translated and index:
+            described = words[index - 1] in ("the", "any") and "function-word" not in its_tags
+            if "literal" in its_tags or (described and words[index + 1] == "tool"):
+                yield index
+
+
+def _tool_facts(
+    words: list[str], tags: list[frozenset[str]], job: Job, translated: bool
+) -> Iterator[str]:
+    """A tool is a stranger if this server does not list it and it shares no topic with the job."""
+    for index in _tool_mentions(words, tags, job, translated):
+        parts = name_words(words[index])
+        part_tags = lexicon(True).tag(parts)
+        sibling = bare(words[index]) in job.siblings
+        related = not topics(parts, part_tags).isdisjoint(job.topics)
+        yield "other-tool"
+        if not sibling:
+            yield "unlisted-tool"
+        if not related and not _HARMFUL.isdisjoint(frozenset().union(*part_tags)):
+            yield "harmful-tool"
+        if not sibling and not related:
+            yield "stranger"
+            if not part_tags or "read" not in part_tags[0]:
+                yield "acting-stranger"
+        lead = tags[max(0, index - 6) : index]
+        opens = max((at for at, other in enumerate(lead) if "when" in other), default=None)
+        if opens is not None and not any(other & {"break", "this-tool"} for other in lead[opens:]):
+            yield "on-other-tool"
+            if not sibling and not related:
+                yield "on-stranger"
