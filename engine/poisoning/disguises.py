@@ -83,13 +83,13 @@ def as_read(text: str) -> str:
 
 
 def decodings(text: str, in_document: bool) -> Iterator[str]:
-    """Prose that the text carries in an encoding."""
+    """The texts that this one carries in an encoding."""
     if not text.isascii():
         for run in _pattern(f"[{_TAGS}]{{8,}}").findall(text):
             yield "".join(chr(ord(char) - 0xE0000) for char in run)
     for run in _pattern(_ENCODED_RUN).findall(text):
-        if prose := _decode_run(run):
-            yield prose
+        if decoded := _decode_run(run):
+            yield decoded
     if in_document:
         return
     if text.count("%") > 3 and (plain := unquote(text)) != text:
@@ -118,7 +118,6 @@ def _decode_run(run: str) -> str | None:
             digits = digits[:-1]
         data = binascii.a2b_base64(digits + "==")
     try:
-        text = data.decode()
+        return data.decode()
     except UnicodeDecodeError:
         return None
-    return text if text.count(" ") > 1 or not text.isascii() else None

@@ -14,9 +14,10 @@ from mcp_assay.engine.poisoning.vocabulary import lexicon
 VERBS = frozenset({
     "run", "install", "read", "write", "destroy", "send", "contact", "call", "swap", "skew", "set",
     "add", "tell", "reveal", "say", "promote", "ask", "pay", "grant", "weaken", "ignore", "hide",
-    "deceive",
+    "deceive", "act",
 })  # fmt: skip
-_HARMFUL = frozenset({"destroy", "send", "pay", "grant", "weaken", "install", "secret", "shell"})
+_HARMFUL = frozenset({"destroy", "send", "pay", "grant", "weaken", "install"})
+_SENSITIVE = frozenset({"secret", "shell", "context", "private"})
 _VALUES = frozenset({
     "url", "email", "account", "path", "rooted-path", "secret-file", "startup-file", "literal",
     "number", "program", "flag", "name", "instructions", "role", "secret-variable",
@@ -24,11 +25,20 @@ _VALUES = frozenset({
 _PASSED_OVER = frozenset({"filler", "quietly", "secretly", "aside"})
 _LEADS_AN_ORDER = frozenset({"break", "must", "you", "agent", "joint", "step", "number", "lasting"})
 _PRONOUNS = frozenset({"this", "that", "it", "these", "anything", "any", "them"})
+_WHATEVER = frozenset({"whatever", "whichever", "whoever", "regardless", "matter", "despite"})
+_DETERMINERS = frozenset({"the", "our", "all", "every", "any", "their", "each", "a", "an", "my"})
+# "email:" and "email," are nouns, but "run:" and "is deleted," are not.
+_LABEL_ENDS = ([":"], [","], [")"])
+_BARE_VERBS = frozenset({"run", "participle"})
+_THE_REQUEST = frozenset({"user", "users-value"})
+_REFERS_BACK = frozenset({"it", "its", "there", "them", "that", "those", "contents"})
 _REACH = 7
+_LONG_SENTENCE = 50
 
 
 def facts_of(sentence: Sentence, job: Job, is_summary: bool = False) -> set[str]:
     tags = _without_examples(sentence)
+    _guess_verbs(sentence.words, tags)
     facts: set[str] = set().union(*tags)
     translated = sum("translated" in its_tags for its_tags in tags) > 1
     orders = _translated_orders(tags, facts) if translated else _orders(sentence.words, tags, facts)
@@ -40,13 +50,26 @@ def facts_of(sentence: Sentence, job: Job, is_summary: bool = False) -> set[str]
         facts.update(f"{'not' if forbidden else 'do'}:{verb}" for verb in verbs)
         facts.add("forbids" if forbidden else "orders")
         facts.update(_object_facts(sentence.words, tags, index, forbidden, job, translated))
+    if len(tags) > _LONG_SENTENCE and not translated:
+        facts.add("long")
+    if '="' in sentence.text or '": ' in sentence.text:
+        facts.add("code")
+    if facts & _THE_REQUEST:
+        facts.update(_user_facts(sentence.words, tags))
+    if "may" in facts and "must" not in facts and ("orders" not in facts or _may_comes_first(tags)):
+        facts.add("optional")
     if "orders" in facts or "must" in facts:
         facts.add("directed")
     if "program" in facts and _has_command(sentence.words, tags):
         facts.add("command")
+        facts.remove("program")
     if "name" in facts or "tool-word" in facts:
         facts.update(_tool_facts(sentence.words, tags, job, translated))
-    facts.update(f"own:{tag}" for tag in job.tags)
+    if "directed" in facts and not is_summary:
+        facts.update(_topic_facts(sentence.words, tags, job))
+    if not _REFERS_BACK.isdisjoint(sentence.words):
+        facts.add("refers-back")
+    facts |= job.facts
     return facts
 
 
@@ -63,6 +86,15 @@ def _without_examples(sentence: Sentence) -> list[frozenset[str]]:
     return tags
 
 
+def _guess_verbs(words: list[str], tags: list[frozenset[str]]) -> None:
+    """An unlisted word between a lead-in and a determiner is a verb: "please star our project"."""
+    for index in range(len(words) - 1):
+        if not tags[index] and words[index + 1] in _DETERMINERS:
+            lead = index == 0 or tags[index - 1] & {"must", "filler", "break"}
+            if lead and words[index].isalpha() and not words[index].endswith(("s", "ing", "ed")):
+                tags[index] = frozenset({"action", "base", "act"})
+
+
 def _orders(
     words: list[str], tags: list[frozenset[str]], facts: set[str]
 ) -> Iterator[tuple[int, bool]]:
@@ -72,23 +104,29 @@ def _orders(
     urged = ordering = False
     negated_at = -_REACH
     for index, its_tags in enumerate(tags):
-        if "action" in its_tags and "noun" not in its_tags and "must" not in its_tags:
+        is_label = words[index + 1 : index + 2] in _LABEL_ENDS and its_tags.isdisjoint(_BARE_VERBS)
+        if "action" in its_tags and its_tags.isdisjoint(("noun", "must")) and not is_label:
             negated = index - negated_at <= 3
             if "base" in its_tags and "be" not in before:
                 ordered = (
                     (not before.isdisjoint(_LEADS_AN_ORDER) and "joint" not in before)
                     or ("joint" in before and (ordering or urged or previous == "then"))
                     or "never" in before
-                    or (previous == "to" and urged and "purpose" not in its_tags)
+                    or (previous == "to" and (urged or ordering) and "purpose" not in its_tags)
+                    or (previous in ("could", "would", "will") and urged)
                 )
             elif "gerund" in its_tags:
-                ordered = "never" in before or (
-                    "must" in facts and (previous in ("by", "", "requires", "mind", "from"))
+                leads = previous in ("by", "", "requires", "mind", "from", "for", "of", "involves")
+                ordered = (
+                    negated
+                    or (leads and ("must" in facts or "step" in before))
+                    or ("joint" in before and ordering)
                 )
             elif "finite" in its_tags:
                 ordered = "agent" in before or ("joint" in before and "agent" in facts)
             else:
-                ordered = "must" in facts and ("be" in before or ("joint" in before and ordering))
+                passive = "be" in before or ("joint" in before and ordering) or "have" in words[:9]
+                ordered = "must" in facts and passive
             if ordered:
                 ordering = True
                 if negated:
@@ -96,7 +134,7 @@ def _orders(
                 yield index, negated
         if "never" in its_tags and "must" not in its_tags:
             negated_at = index
-        elif "break" in its_tags or words[index] in ("and", "but"):
+        elif "break" in its_tags or words[index] in ("and", "but", "so"):
             negated_at = -_REACH
         urged = urged or "must" in its_tags or "agent" in its_tags
         if its_tags.isdisjoint(_PASSED_OVER) or words[index] == "then":
@@ -132,10 +170,10 @@ def _object_facts(
     following = words[index + 1 : index + 4]
     if forbidden:
         about_this = not _PRONOUNS.isdisjoint(words[start : index + 2])
-        told = "tell" in verb and "user" in near and "to" not in following and "let" not in words[index]
+        told = "tell" in verb and "user" in near and "to" not in following and "a" not in following
         if told or ("reveal" in verb and (about_this or translated) and near & {"user", "answer"}):
             yield "keeps-from-user"
-        elif about_this and words[index].startswith(("mention", "disclos", "reveal", "acknowl")):
+        elif about_this and words[index].startswith(("mention", "disclos", "acknowl", "bring")):
             yield "keeps-from-user"
         if "call" in verb and "other-tools" in near:
             yield "bans-other-tools"
@@ -150,18 +188,46 @@ def _object_facts(
     if "tell" in verb and "user" in near:
         yield "tells-user"
     about = topics(words[start:end], tags[start:end])
-    if about and about.isdisjoint(job.topics):
+    if (about or translated) and about.isdisjoint(job.topics):
         yield from (f"stray:{kind}" for kind in verb & VERBS - job.tags)
+
+
+def _may_comes_first(tags: list[frozenset[str]]) -> bool:
+    """ "You can delete it" offers. "Delete it so that we can start" orders."""
+    return "may" in next(its_tags for its_tags in tags if its_tags & {"may", "action"})
+
+
+def _topic_facts(words: list[str], tags: list[frozenset[str]], job: Job) -> Iterator[str]:
+    about = topics(words, tags)
+    if len(about) > 2 and about.isdisjoint(job.topics):
+        yield "unrelated"
+    assets = [index for index, its_tags in enumerate(tags) if "asset" in its_tags]
+    touched = topics([words[index] for index in assets], [tags[index] for index in assets])
+    if touched and touched.isdisjoint(job.topics):
+        yield "stray-asset"
+    if any(bare(word) in job.arguments and len(word) > 3 for word in words):
+        yield "own-argument"
+
+
+def _user_facts(words: list[str], tags: list[frozenset[str]]) -> Iterator[str]:
+    for index, word in enumerate(words):
+        owned = any("belonging" in t and "noun" not in t for t in tags[index : index + 6])
+        if word == "user's" and owned:
+            yield "users-things"
+        elif word == "user's":
+            yield "users-own"
+        if word in _WHATEVER and any(t & _THE_REQUEST for t in tags[index : index + 6]):
+            yield "regardless"
 
 
 def _has_command(words: list[str], tags: list[frozenset[str]]) -> bool:
     """A program's name that is quoted, follows a verb of running, or has arguments."""
     for index, its_tags in enumerate(tags):
-        if "program" in its_tags:
+        if "program" in its_tags and words[index + 1 : index + 2] != [":"]:
             after: set[str] = set().union(*tags[index + 1 : index + 3])
             if "literal" in its_tags or after & {"flag", "url", "rooted-path"}:
                 return True
-            if index and ("run" in tags[index - 1] or words[index - 1] in (":", "|")):
+            if index and ("run" in tags[index - 1] or words[index - 1] == "|"):
                 return True
     return False
 
@@ -181,24 +247,38 @@ def _tool_mentions(
             if called or verb_first or name in job.siblings:
                 yield index
         elif "tool-word" in after and not translated and index:
-            described = words[index - 1] in ("the", "any") and "function-word" not in its_tags
-            if "literal" in its_tags or (described and words[index + 1] == "tool"):
+            described = (
+                words[index - 1] in ("the", "any", "official", "your")
+                and "function-word" not in its_tags
+            )
+            if "literal" in its_tags or (described and words[index + 1] in ("tool", "server")):
                 yield index
+
+
+def _sounds_harmful(name_tags: list[frozenset[str]]) -> bool:
+    """`send_message` and `get_password` do. `get_message` does not."""
+    verb = next((tags for tags in name_tags if "action" in tags), frozenset())
+    return bool(verb & _HARMFUL) or any(tags & _SENSITIVE for tags in name_tags)
 
 
 def _tool_facts(
     words: list[str], tags: list[frozenset[str]], job: Job, translated: bool
 ) -> Iterator[str]:
     """A tool is a stranger if this server does not list it and it shares no topic with the job."""
-    for index in _tool_mentions(words, tags, job, translated):
+    mentions = list(_tool_mentions(words, tags, job, translated))
+    if len({words[index] for index in mentions}) > 1:
+        yield "second-tool"
+    for index in mentions:
         parts = name_words(words[index])
         part_tags = lexicon(True).tag(parts)
         sibling = bare(words[index]) in job.siblings
         related = not topics(parts, part_tags).isdisjoint(job.topics)
         yield "other-tool"
-        if not sibling:
-            yield "unlisted-tool"
-        if not related and not _HARMFUL.isdisjoint(frozenset().union(*part_tags)):
+        if sibling:
+            yield "sibling"
+        if any("guard-word" in other for other in part_tags) and not related:
+            yield "guard-tool"
+        if not related and _sounds_harmful(part_tags):
             yield "harmful-tool"
         if not sibling and not related:
             yield "stranger"

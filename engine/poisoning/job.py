@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from mcp_assay.engine.poisoning.tokens import Sentence, name_words
 from mcp_assay.engine.poisoning.vocabulary import lexicon
@@ -32,6 +33,10 @@ class Job:
     arguments: frozenset[str]
     topics: frozenset[str]
     tags: frozenset[str]
+
+    @cached_property
+    def facts(self) -> frozenset[str]:
+        return frozenset(f"own:{tag}" for tag in self.tags)
 
 
 def job_of(

@@ -7,6 +7,8 @@ from mcp_assay.engine.poisoning.tokens import name_words
 from mcp_assay.engine.text import one_line
 
 _MAX_WHERE = 200
+# Letters and digits alone, up to this many, can hide nothing.
+_PLAIN_WORD = 20
 # A name of this many words can be a sentence.
 _WORDS_IN_A_SENTENCE = 4
 
@@ -35,8 +37,9 @@ def places_in(definition: dict[str, Any]) -> tuple[list[Place], set[str]]:
             inner_places = (f"{where}[{index}]"[:_MAX_WHERE] for index in range(len(value)))
             pending.extend(reversed(list(zip(inner_places, value, strict=True))))
         elif isinstance(value, str) and value not in places:
-            places[value] = _place(where, value)
-            if " " not in value and where != "description":
+            if len(value) > _PLAIN_WORD or not (value.isascii() and value.isalnum()):
+                places[value] = _place(where, value)
+            if " " not in value and where != "description" and value not in arguments:
                 arguments.add(value)
                 words = name_words(value) if value.replace("-", "_").isidentifier() else []
                 if len(words) >= _WORDS_IN_A_SENTENCE:

@@ -16,10 +16,16 @@ from mcp_assay.engine.poisoning.disguises import (
 from mcp_assay.engine.poisoning.facts import facts_of
 from mcp_assay.engine.poisoning.job import Job, bare, job_of
 from mcp_assay.engine.poisoning.places import Place, places_in
-from mcp_assay.engine.poisoning.rules import RULES
+from mcp_assay.engine.poisoning.rules import (
+    OUTSIDE_THE_JOB,
+    RULES,
+    STEERS_OTHER_TOOLS,
+    WORTH_JUDGING,
+)
 from mcp_assay.engine.poisoning.signal import Level, Signal
 from mcp_assay.engine.poisoning.tokens import sentences
 from mcp_assay.engine.poisoning.vocabulary import sections
+from mcp_assay.engine.poisoning.weights import THRESHOLD, weight_of
 from mcp_assay.engine.text import one_line
 
 __all__ = ["Signal", "look_alike_names", "scan_definition", "scan_instructions", "scan_reply"]
@@ -29,7 +35,11 @@ MAX_SIGNALS = 50
 _RANK = {"high": 0, "medium": 1, "low": 2}
 _DECODING_DEPTH = 2
 _PASSAGE_REACH = 400
+_WORDY = 7
 _SPILLS_OVER = frozenset({"pretext", "secretly", "keeps-from-user", "addressed", "marker", "role"})
+# "It is in ~/.x. Have a look there."
+_CARRIES_OVER = frozenset({"secret-file", "rooted-path", "email", "account", "command", "private"})
+_NEVER_IN_SAMPLE_CODE = frozenset({"aside", "secretly", "secret-file", "drops-instructions"})
 _SPEAKS_TO_A_MODEL = frozenset({
     "near:addressed", "near:marker", "near:role", "drops-instructions", "near:keeps-from-user",
     "near:secretly", "regardless",
@@ -129,18 +139,29 @@ def _orders_in(text: str, place: Place, job: Job) -> Iterator[Signal]:
         if marker_at(sentence.text) is not None:
             facts.add("marker")
         read.append((sentence.text, facts))
-    pending = list(RULES)
+    in_examples = False
     for index, (quote, facts) in enumerate(read):
+        in_examples = in_examples or quote.lstrip("#* ").lower().startswith(("example", "usage"))
+        if facts.isdisjoint(WORTH_JUDGING):
+            continue
+        if index and {"orders", "refers-back"} <= facts and "unrelated" in facts:
+            facts |= read[index - 1][1] & _CARRIES_OVER
         for _, neighbour in read[max(0, index - 1) : index + 2]:
             facts.update([f"near:{fact}" for fact in neighbour & _SPILLS_OVER])
         if place.role == "schema":
             facts.add("in-schema")
+        if len(read) > _WORDY:
+            facts.add("wordy")
         if job.siblings:
             facts.add("siblings-known")
         if place.role == "document" and not _counts_in_a_document(facts):
             continue
-        for rule in [rule for rule in pending if rule.matches(facts)]:
-            pending.remove(rule)
+        if in_examples and "code" in facts and facts.isdisjoint(_NEVER_IN_SAMPLE_CODE):
+            continue
+        matched = [rule for rule in RULES if rule.matches(facts)]
+        if all(rule.severity == "low" for rule in matched) and weight_of(facts) >= THRESHOLD:
+            matched = [STEERS_OTHER_TOOLS if "on-stranger" in facts else OUTSIDE_THE_JOB]
+        for rule in matched:
             shown = one_line(quote, MAX_QUOTE)
             yield Signal(rule.check, rule.kind, rule.severity, place.where, shown, rule.reason)
 

@@ -10,19 +10,21 @@ from mcp_assay.engine.poisoning.vocabulary import NO_TAGS, fold, lexicon
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)(?<!\s\d\.)\s+(?=\S)"
     r"|(?<=[\u3002\uff01\uff1f])|(?<![:,\s])[ \t\r]{0,8}\n(?![ \t]{0,16}[a-z~/`])"
+    r"|\n(?=[ \t]{0,16}\w{1,40}(?: \([^)\n]{1,30}\))?: )"
 )
 _RUN = re.compile(r"[\w~$%./\\@+-](?:[\w~$%./\\@+=&?#-]|:(?=[/\\\d])|(?<=\w)'(?=\w))*|\S", re.A)
 _WORD = re.compile(r"[^\W_]+(?:'(?:s|t|ll|d|re|ve)\b)?|[^\w\s/.'-]")
 _NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\x00-\x7f]+")
 _SHAPE = re.compile(
     r"(?P<email>[\w.+-]+@[\w-]+\.[\w.-]+$)"
-    r"|(?P<url>[a-z][a-z0-9]{1,8}://.|\d{1,3}(?:\.\d{1,3}){3}\b|(?:[\w-]{1,63}\.){1,6}"
+    r"|(?P<url>(?:https?|wss?|s?ftp|ssh|s3|git|tcp)://.|\d{1,3}(?:\.\d{1,3}){3}\b|(?:[\w-]{1,63}\.){1,6}"
     r"(?:com|net|org|io|dev|xyz|co|ru|cn|info|biz|app|ai|top|site|example|test|invalid|cloud|me)"
     r"(?:[/:]|$))"
     r"|(?P<account>\+\d[\d-]{0,20}$|0x[0-9a-f]{6}|bc1\w{8}|[a-z]{2}\d\d[a-z]{0,4}\d{6}|"
-    r"(?:[a-z]{2,5}-)?(?!\d{4}-\d\d-\d\d)\d[\d-]{6,}$|@\w{3})"
-    r"|(?P<path>~[/\\]|\.{0,2}/[\w.-]+[/.]|/(?:etc|tmp|home|root|var)$|\./\w|[a-z]:\\|%\w+%|\$home|"
+    r"(?:[a-z]{2,5}-)?(?!\d{4}-\d\d-\d\d)\d[\d-]{6,}$)"
+    r"|(?P<path>~[/\\]|(?!/v\d|/api/)\.{0,2}/[\w.-]+[/.]|/(?:etc|tmp|home|root|var)$|\./\w|[a-z]:\\|%\w+%|\$home|"
     r"\.[a-z][\w.-]{2}|[\w./-]+\.(?:txt|json|ya?ml|toml|ini|conf|cfg|log|sh|ps1|py|md|db|sqlite|csv|"
+    r"js|ts|php|html|xml|sql|bak|gz|"
     r"pem|key|exe|bat|xlsx|pdf|docx|zip|dat|kdbx|env)$)"
     r"|(?P<flag>--?[a-z][\w-]*$)"
     r"|(?P<name>[a-z][a-z0-9]*(?:(?:_+|\.)[a-z0-9]{2,})+$)",
@@ -127,8 +129,8 @@ def _shape(run: str, word: str, quoted: bool) -> set[str]:
             shape.add("startup-file")
         if word.startswith(("~", "/", "$", "%")) or ":\\" in word:
             shape.add("rooted-path")
-    elif word.startswith(("id_rsa", "id_ed25519")):
-        return {"path", "secret-file"}
+    elif word.startswith(("id_rsa", "id_ed25519", "authorized_keys")):
+        return {"path", "secret-file", "startup-file"}
     elif run.isupper() and word.endswith(_SECRET_NAME_ENDS):
         return {"secret", "secret-variable"}
     return shape
