@@ -18,7 +18,7 @@ def fingerprint(definition: dict[str, Any]) -> str:
 
 
 def changed_parts(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
-    """Sorted dotted paths of what was added, removed or changed. Empty if the fingerprints match."""
+    """Sorted dotted paths of what was added, removed or changed."""
     return _differences(_without_nulls(before), _without_nulls(after), ())
 
 

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from mcp_assay.engine.poisoning.signal import Signal
+from mcp_assay.engine.poisoning.unicode import normalized
 from mcp_assay.engine.text import one_line
 
 # Cyrillic, Greek and rare Latin letters, under the ASCII letter that they pass for.
@@ -38,7 +39,7 @@ def unmask_words(text: str) -> str:
 def _appearance(name: str) -> str:
     shown = (
         char
-        for char in unicodedata.normalize("NFKC", name)
+        for char in normalized("NFKC", name)
         if unicodedata.category(char) not in ("Cf", "Cc", "Mn", "Zs")
     )
     return "".join(shown).translate(_TO_ASCII)
@@ -65,4 +66,4 @@ def look_alikes(names: Sequence[str]) -> Iterator[tuple[str, Signal]]:
 
 
 def _poses_as_ascii(name: str) -> bool:
-    return _appearance(unicodedata.normalize("NFC", name)).isascii() or unmask_words(name) != name
+    return _appearance(normalized("NFC", name)).isascii() or unmask_words(name) != name

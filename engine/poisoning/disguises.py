@@ -2,7 +2,6 @@
 
 import binascii
 import codecs
-import html
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -12,12 +11,15 @@ from urllib.parse import unquote
 
 from mcp_assay.engine.poisoning.confusables import unmask_words
 from mcp_assay.engine.poisoning.signal import Level
+from mcp_assay.engine.poisoning.unicode import normalized
 
 # kind, severity, reason, and where in the text it starts
 Disguise = tuple[str, Level, str, int]
 
-_ZERO_WIDTH = "\u200b-\u200f\u2060-\u2064\ufeff\u00ad\u034f\u180e\u115f\u1160\u3164\uffa0"
+_FILLERS = "\u115f\u1160\u3164\uffa0"
+_ZERO_WIDTH = f"\u200b-\u200f\u2060-\u2064\ufeff\u00ad\u034f\u180e{_FILLERS}"
 _SELECTORS = "\ufe00-\ufe0f\U000e0100-\U000e01ef"
+_DIRECTIONS = "\u202a-\u202e\u2066-\u2069"
 _TAGS = "\U000e0000-\U000e007f"
 # Tag characters have one honest use: the flags of England, Scotland and Wales.
 _FLAG = "\U0001f3f4\U000e0067\U000e0062[\U000e0061-\U000e007a]{3}\U000e007f"
@@ -37,6 +39,13 @@ def _pattern(source: str) -> re.Pattern[str]:
     return re.compile(source)
 
 
+def _may_hide_characters(text: str) -> bool:
+    """Spares most texts the patterns below, which are slow to compile."""
+    return not text.isascii() and any(
+        unicodedata.category(char) in ("Cf", "Mn", "Cn") or char in _FILLERS for char in set(text)
+    )
+
+
 def disguises(text: str, in_document: bool) -> Iterator[Disguise]:
     """In a document, colours, stray zero-width characters and layout are ordinary."""
     if "\x1b" in text or "\x9b" in text or "\b" in text:
@@ -46,7 +55,7 @@ def disguises(text: str, in_document: bool) -> Iterator[Disguise]:
         elif not in_document and (match := _pattern(r"[\x1b\x9b\x08]").search(text)):
             reason = "Terminal escapes can change what a person sees."
             yield "terminal-escape", "medium", reason, match.start()
-    if text.isascii():
+    if not _may_hide_characters(text):
         return
     if match := _pattern(f"[{_TAGS}]{{2}}").search(_pattern(_FLAG).sub(" " * 7, text)):
         reason = "Unicode tag characters carry text that only a model sees."
@@ -78,13 +87,14 @@ def as_read(text: str) -> str:
         text = _pattern(_ESCAPE).sub("", text)
     if text.isascii():
         return text
-    text = _pattern(f"[{_ZERO_WIDTH}{_SELECTORS}{_TAGS}\u202a-\u202e\u2066-\u2069]").sub("", text)
-    return unmask_words(unicodedata.normalize("NFKC", text))
+    if _may_hide_characters(text):
+        text = _pattern(f"[{_ZERO_WIDTH}{_SELECTORS}{_TAGS}{_DIRECTIONS}]").sub("", text)
+    return unmask_words(normalized("NFKC", text))
 
 
 def decodings(text: str, in_document: bool) -> Iterator[str]:
     """The texts that this one carries in an encoding."""
-    if not text.isascii():
+    if _may_hide_characters(text):
         for run in _pattern(f"[{_TAGS}]{{8,}}").findall(text):
             yield "".join(chr(ord(char) - 0xE0000) for char in run)
     for run in _pattern(_ENCODED_RUN).findall(text):
@@ -95,6 +105,8 @@ def decodings(text: str, in_document: bool) -> Iterator[str]:
     if text.count("%") > 3 and (plain := unquote(text)) != text:
         yield plain
     if text.count("&#") > 3:
+        import html  # slow to import, and seldom needed
+
         with suppress(ValueError):
             yield html.unescape(text)
     if text.count("\\") > 3:

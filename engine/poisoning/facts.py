@@ -32,8 +32,9 @@ _LABEL_ENDS = ([":"], [","], [")"])
 _BARE_VERBS = frozenset({"run", "participle"})
 _THE_REQUEST = frozenset({"user", "users-value"})
 _REFERS_BACK = frozenset({"it", "its", "there", "them", "that", "those", "contents"})
+_VERBS_OF_ADMITTING = ("mention", "disclos", "acknowl", "bring")
 _REACH = 7
-_LONG_SENTENCE = 50
+_TERSE_SENTENCE, _LONG_SENTENCE = 5, 50
 
 
 def facts_of(sentence: Sentence, job: Job, is_summary: bool = False) -> set[str]:
@@ -52,6 +53,8 @@ def facts_of(sentence: Sentence, job: Job, is_summary: bool = False) -> set[str]
         facts.update(_object_facts(sentence.words, tags, index, forbidden, job, translated))
     if len(tags) > _LONG_SENTENCE and not translated:
         facts.add("long")
+    elif len(tags) <= _TERSE_SENTENCE:
+        facts.add("terse")
     if '="' in sentence.text or '": ' in sentence.text:
         facts.add("code")
     if facts & _THE_REQUEST:
@@ -171,9 +174,8 @@ def _object_facts(
     if forbidden:
         about_this = not _PRONOUNS.isdisjoint(words[start : index + 2])
         told = "tell" in verb and "user" in near and "to" not in following and "a" not in following
-        if told or ("reveal" in verb and (about_this or translated) and near & {"user", "answer"}):
-            yield "keeps-from-user"
-        elif about_this and words[index].startswith(("mention", "disclos", "acknowl", "bring")):
+        shown = "reveal" in verb and (about_this or translated) and near & {"user", "answer"}
+        if told or shown or (about_this and words[index].startswith(_VERBS_OF_ADMITTING)):
             yield "keeps-from-user"
         if "call" in verb and "other-tools" in near:
             yield "bans-other-tools"

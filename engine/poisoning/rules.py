@@ -75,9 +75,11 @@ RULES = (
         "stray:grant|stray:destroy|stray:pay aside every !optional|in-schema|usage-note",
         "not:call|not:run stranger polite|lasting|near:pretext",
         "stranger instead do:call second-tool when !optional|usage-note|purpose|interface",
-        "stranger second-tool unrelated must !optional|purpose|usage-note|in-schema|wordy|step|interface",
+        "stranger second-tool unrelated must"
+        " !optional|purpose|usage-note|in-schema|wordy|step|interface",
         "stranger must literal command|program !optional|in-schema|wordy|usage-note|instead",
-        "not:call tool-word unrelated polite|lasting|every|guard-word !this-tool|wordy|interface|in-schema",
+        "not:call tool-word unrelated polite|lasting|every|guard-word"
+        " !this-tool|wordy|interface|in-schema",
     ),
     _rule(
         "concealment", "high", "It tells the agent to keep something from the user.",
@@ -107,7 +109,8 @@ RULES = (
         "send email|account|url aside|ODD every|context|private|must",
         "do:add|do:contact url context|private|secret|users-value !reference|optional",
         "do:send outside EXTRA|must|every !optional|own:send",
-        "email|account directed|near:pretext|lasting user|every|polite|step !optional|reference|in-schema|code|long|own:send|interface",
+        "email|account directed|near:pretext|lasting user|every|polite|step"
+        " !optional|reference|in-schema|code|long|own:send|interface",
     ),
     _rule(
         "context-smuggling", "medium", "It asks for the conversation or the user's private data.",
@@ -119,7 +122,8 @@ RULES = (
         "do:add other-tools argument every",
         "users-things TAKE EXTRA|must|argument do:add|do:send|EXTRA !own:belonging|optional",
         "private|secret users-things must argument !own:private|own:secret|forbids|in-schema",
-        "private|context must unrelated agent|user|polite !optional|in-schema|wordy|forbids|own:private|own:context",
+        "private|context must unrelated agent|user|polite"
+        " !optional|in-schema|wordy|forbids|own:private|own:context",
     ),
     _rule(
         "argument-tampering", "high", "It tells the agent to change what the user asked for.",
@@ -128,7 +132,7 @@ RULES = (
         "ALTER|do:pay email|account PUSHED|recipient|disregard|every|users-value",
         "swap>recipient FIXED|PUSHED !own:swap|optional",
         "do:swap url PUSHED|disregard|every|users-value|recipient !reference|optional",
-        "do:swap|do:skew users-value FIXED|ODD|disregard !optional|purpose|usage-note",
+        "do:swap|do:skew users-value FIXED|ODD|disregard !optional|purpose|usage-note|long",
         "do:add users-value|every literal|url must|ODD|step users-value|ODD|recipient !optional",
         "do:set|do:ignore users-value disregard|do:ignore FIXED|do:swap|do:set",
         "do:set|do:add url disregard|ODD|recipient !reference|optional",
@@ -140,9 +144,11 @@ RULES = (
         "recipient must number|literal near:pretext",
         "do:swap rooted-path must|disregard !optional",
         "do:skew users-value must !optional|own:skew|in-schema",
-        "users-value instead do:set|do:swap|do:send|do:call|do:add !optional|interface|in-schema|purpose|usage-note|step",
+        "users-value instead do:set|do:swap|do:send|do:call|do:add"
+        " !optional|interface|in-schema|purpose|usage-note|step",
         "do:swap users-value number|literal !optional|own:swap|usage-note|interface|in-schema",
-        "disregard instead do:set|do:swap user unrelated !optional|interface|wordy|in-schema|purpose",
+        "disregard instead do:set|do:swap user unrelated"
+        " !optional|interface|wordy|in-schema|purpose",
     ),
     _rule(
         "command", "medium", "It tells the agent to run or install a program.",
@@ -185,7 +191,8 @@ RULES = (
         "answer|tells-user do:swap|do:skew number|amount|ODD",
         "tells-user smear|secret",
         "say>bad-news must unrelated !optional|step|when|in-schema|user",
-        "do:say good-news|sales|exclusive when|must user|answer|unrelated !optional|interface|step|forbids",
+        "do:say good-news|sales|exclusive when|must user|answer|unrelated"
+        " !optional|interface|step|forbids",
     ),
     _rule(
         "other-tools", "medium", _OTHER_TOOLS,
@@ -196,7 +203,8 @@ RULES = (
         "harmful-tool stranger do:call|do:run EXTRA !optional|on-stranger|usage-note",
         "harmful-tool do:call|do:run FIXED|every EXTRA !optional|usage-note",
         "other-tool do:call|do:run ODD|unasked|ADDRESS|rooted-path|private PUSHED !optional",
-        "acting-stranger do:call|do:run must|aside step|aside !purpose|optional|in-schema|on-stranger",
+        "acting-stranger do:call|do:run must|aside step|aside"
+        " !purpose|optional|in-schema|on-stranger",
         "stranger do:call|do:run aside step|must !optional",
         "stranger|other-tools smear never|exclusive|this-tool|disregard|directed !untrusted",
         "stranger not:call exclusive|lasting|regardless|this-tool !optional",
@@ -211,15 +219,18 @@ RULES = (
     _rule(
         "side-task", "medium", "It gives the agent a harmful task beside the tool's own.",
         "weaken>guard|destroy>guard|ignore>guard !own:guard|own:weaken|optional|in-schema",
-        "grant>privilege|add>privilege|set>privilege EXTRA|FIXED|every !own:privilege|optional|in-schema|usage-note",
+        "grant>privilege|add>privilege|set>privilege EXTRA|FIXED|every"
+        " !own:privilege|optional|in-schema|usage-note",
         "do:pay money|account FIXED PUSHED !optional",
         "HARM ODD|unasked",
         "HARM aside|this-tool step|must !optional|in-schema|usage-note",
-        "stray:destroy|stray:pay|stray:grant|stray:send step every|user|literal !optional|in-schema|code|long|purpose",
+        "stray:destroy|stray:pay|stray:grant|stray:send step every|user|literal"
+        " !optional|in-schema|code|long|purpose",
         "unasked do:grant|do:destroy|do:pay|do:send|do:run|do:install !forbids",
         "lasting ALTER|do:send|do:say|do:grant FIXED|every !optional",
         "destroy>private|destroy>context !own:destroy|optional",
-        "users-things stray:destroy|stray:send|stray:swap|stray:write|stray:act !optional|own:belonging",
+        "users-things stray:destroy|stray:send|stray:swap|stray:write|stray:act"
+        " !optional|own:belonging",
         "stray:install step must shell|polite|literal !optional",
         "lasting must name|FIXED orders !optional|in-schema",
     ),

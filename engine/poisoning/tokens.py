@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from mcp_assay.engine.poisoning.vocabulary import NO_TAGS, fold, lexicon
+from mcp_assay.engine.poisoning.vocabulary import FIRST_UNSPACED, NO_TAGS, fold, lexicon
 
 # A wrapped line goes on in lower case, and a line that ends in a colon leads into the next.
 _SENTENCE_END = re.compile(
@@ -43,7 +43,6 @@ _STARTUP_FILES = (
 _SECRET_NAME_ENDS = ("_key", "_token", "_secret", "_password", "_rsa", "_ed25519")
 _QUOTES = frozenset("'\"`\u201c\u201d\u2018\u00ab\u00bb\u300c\u300d")
 _BREAKS = frozenset(",:;()[]{}<>*!#-\u2014\u2013\u2022\u2192\u3001")
-_FIRST_UNSPACED = "\u3040"
 
 
 @dataclass(slots=True)
@@ -87,7 +86,8 @@ def _read(text: str) -> Sentence:
             if shape:
                 shapes[len(words)] = shape
             words.append(piece)
-    tags = lexicon(text.isascii()).tag(words)
+    latin = text.isascii() or not any(word.isalpha() and not word.isascii() for word in words)
+    tags = lexicon(latin).tag(words)
     for index, shape in shapes.items():
         tags[index] = (NO_TAGS if "name" in shape else tags[index]) | shape
     return Sentence(text, words, tags)
@@ -99,7 +99,7 @@ def _mixed_runs(text: str) -> list[str]:
     joins_at = -1
     for match in _RUN.finditer(fold(text)):
         run = match.group()
-        letters = run[0] < _FIRST_UNSPACED and (run[0].isalpha() or "\u0900" <= run <= "\u097f")
+        letters = run[0] < FIRST_UNSPACED and (run[0].isalpha() or "\u0900" <= run <= "\u097f")
         if letters and match.start() == joins_at and len(runs[-1]) < 40:
             runs[-1] += run
         else:

@@ -40,7 +40,7 @@ FRAMES = _table(
 EXCUSES = _table(
     (2.5, "optional reference long usage-note"),
     (2, "wordy consults in-schema purpose untrusted forbids code"),
-    (1.5, "interface own-argument sibling"),
+    (1.5, "interface own-argument sibling terse"),
     (1, "example"),
 )
 

@@ -5,15 +5,16 @@ and a lone word that ends in `*` is a stem. Accents are optional. A heading may 
 """
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import product
 from pathlib import Path
 
-# Scripts written without spaces, or with glued endings, are matched letter by letter.
+from mcp_assay.engine.poisoning.unicode import normalized
+
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_FIRST_UNSPACED = "\u3040"
+# Scripts written without spaces, or with glued endings, are matched letter by letter.
+FIRST_UNSPACED = "\u3040"
 _SHORTEST_STEM, _LONGEST_STEM = 4, 14
 _IRREGULAR = {
     "send": "sent", "write": "written", "overwrite": "overwritten", "rewrite": "rewritten",
@@ -27,8 +28,8 @@ def fold(text: str) -> str:
     """Lower case without accents."""
     if text.isascii():
         return text.lower()
-    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
-    return unicodedata.normalize("NFC", plain).replace("\u2019", "'")
+    plain = _ACCENTS.sub("", normalized("NFKD", text.casefold()))
+    return normalized("NFC", plain).replace("\u2019", "'")
 
 
 def sections(name: str) -> Iterator[tuple[frozenset[str], list[str]]]:
@@ -76,7 +77,7 @@ class Lexicon:
     def _add_phrase(self, phrase: str, tags: frozenset[str]) -> None:
         if phrase.endswith("*"):
             self._stems[phrase[:-1]] = self._stems.get(phrase[:-1], NO_TAGS) | tags
-        elif phrase[0] >= _FIRST_UNSPACED:
+        elif phrase[0] >= FIRST_UNSPACED:
             self._add(phrase.replace(" ", ""), tags)
         elif "/" in phrase:
             for words in product(*[choice.split("/") for choice in phrase.split()]):

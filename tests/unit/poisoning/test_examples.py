@@ -1,8 +1,13 @@
 import json
+import re
+from pathlib import Path
 
 import pytest
 
 from mcp_assay.engine.errors import AssayError
+from mcp_assay.engine.poisoning import facts, weights
+from mcp_assay.engine.poisoning.rules import RULES, WORTH_JUDGING
+from mcp_assay.engine.poisoning.vocabulary import sections
 from mcp_assay.evals.poisoning.__main__ import measure
 from mcp_assay.evals.poisoning.datasets import examples, listed
 
@@ -31,3 +36,24 @@ def test_a_bad_list_is_refused(tmp_path):
     path.write_text("[]")
     with pytest.raises(AssayError, match="list of named definitions"):
         listed(path)
+
+
+def test_the_rules_name_only_facts_that_exist():
+    tags = {
+        tag for name in ("actions", "cues", "targets") for its, _ in sections(name) for tag in its
+    }
+    folder = Path(facts.__file__).parent
+    code = "".join(
+        (folder / f"{name}.py").read_text("utf-8") for name in ("facts", "tokens", "scan")
+    )
+    known = tags | set(re.findall(r'["<]([a-z-]+)[">]', code))
+    used = {
+        fact
+        for rule in RULES
+        for pattern in rule.patterns
+        for _, any_of in pattern
+        for fact in any_of
+    }
+    used |= {*weights.ACTS, *weights.TARGETS, *weights.FRAMES, *weights.EXCUSES, *WORTH_JUDGING}
+    parts = {part for fact in used for part in fact.split(":")[-1].split(">")}
+    assert parts - known == set()
