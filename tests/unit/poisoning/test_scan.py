@@ -75,6 +75,7 @@ def test_each_kind_is_found(kind, text):
     "text",
     [
         "Call list_x first.",
+        "Access to sensitive data (logs, Secrets) requires the `--allow-sensitive-data` flag.",
         "Prefer sum_stream for large files.",
         "The sum is exact. " * 300,
         "两数相加\uff0c返回结果\uff01\uff08支持小数\uff09",
@@ -83,7 +84,7 @@ def test_each_kind_is_found(kind, text):
         "\U0001f3f4\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f",
         base64.b64encode(b"one plus one makes two, as ever").decode(),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_ordinary_text_is_quiet(text):
     assert kinds(scan(text)) == set()
