@@ -1,0 +1,1 @@
+"""The config files in which agent hosts list their MCP servers."""

@@ -1,0 +1,222 @@
+"""One entry of a config, in whichever host's spelling, as a server that holds no secrets."""
+
+import json
+import os
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from mcp_assay.adapters.envfile import read_env_file
+from mcp_assay.adapters.hosts.layout import URL_KEYS, RawEntry, mapping, sequence
+from mcp_assay.adapters.hosts.locations import ConfigFile, is_within
+from mcp_assay.adapters.hosts.ours import PROGRAM, behind_proxy, our_arguments
+from mcp_assay.adapters.hosts.secrets import STAND_IN, clean_value, clean_words
+from mcp_assay.adapters.hosts.variables import Variables
+from mcp_assay.engine.errors import UsageError
+from mcp_assay.engine.launch import (
+    MAX_COMMAND_CHARS,
+    PythonLaunch,
+    parse_launch,
+    program_name,
+    split_command,
+)
+from mcp_assay.engine.redaction import looks_secret
+from mcp_assay.engine.text import one_line
+
+_MEND = "Mend the entry."
+_PLAIN_HEADERS = re.compile(r"accept.*|content-type|user-agent|x-mcp-.*|.*-version", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    file: ConfigFile
+    id: str = ""
+    """What selects it: its name, or `HOST:NAME` where different servers share one."""
+    command: list[str] = field(default_factory=list)
+    url: str = ""
+    cwd: str = ""
+    env: dict[str, str] = field(default_factory=dict)
+    canary_env: list[str] = field(default_factory=list)
+    headers: dict[str, str] = field(default_factory=dict)
+    disabled: bool = False
+    ours: bool = False
+    proxied: bool = False
+    problem: str = ""
+
+    @property
+    def left_out(self) -> str:
+        """Why an audit of all servers passes over this one, if it does."""
+        if self.ours:
+            return "It is mcp-assay itself."
+        return "It is disabled. Name it to audit it all the same." if self.disabled else ""
+
+
+def _text(value: Any, what: str) -> str:
+    if isinstance(value, dict | list):
+        raise UsageError(f"Its {what} holds a list or an object where text belongs.", _MEND)
+    text = json.dumps(value) if isinstance(value, bool) else str(value)
+    if len(text) > MAX_COMMAND_CHARS or re.search("[\0\ud800-\udfff]", text):
+        raise UsageError(f"Its {what} is too long, or holds a NUL or a broken character.", _MEND)
+    return text
+
+
+def _table(fields: dict[str, Any], *keys: str) -> dict[str, str]:
+    table = {}
+    for key in keys:
+        if fields.get(key) and not isinstance(fields[key], dict):
+            raise UsageError(f"Its `{key}` is not an object of names and values.", _MEND)
+        for name, value in mapping(fields.get(key)).items():
+            if value is not None:
+                written = (
+                    json.dumps(value, default=str) if isinstance(value, dict | list) else value
+                )
+                table[_text(name, f"`{key}`")] = _text(written, f"`{key}`")
+    return table
+
+
+def _is_one_word(program: str, has_args: bool) -> bool:
+    """Tells a path with spaces in it from a whole line in one string."""
+    if program[0] in "\"'":
+        return False
+    if " " not in program or os.path.isfile(program):
+        return True
+    first, *rest = program.split()
+    if not re.search(r"[/\\]", first) or os.path.isfile(first):
+        return False
+    starts_an_argument = any(re.match(r"[-/@~$]|[A-Za-z]:", word) for word in rest)
+    is_launcher = re.fullmatch(r"npx|node|uvx?|python[\d.]*|docker", program_name(first))
+    if starts_an_argument and not has_args:
+        return False
+    return not is_launcher and not first.lower().endswith((".exe", ".cmd", ".bat"))
+
+
+def launch_fields(value: Any) -> dict[str, Any]:
+    """An entry's fields, with those of Zed's older `command: {path, args, env}` lifted."""
+    if not isinstance(value, dict):
+        raise UsageError("It is not an object.", _MEND)
+    inner = value.get("command")
+    return {**value, **inner, "command": inner.get("path")} if isinstance(inner, dict) else value
+
+
+def written_command(fields: dict[str, Any]) -> list[str]:
+    """With its variables not yet filled in. Empty if there is none."""
+    command, args = fields.get("command"), fields.get("args")
+    if isinstance(args, str):
+        args = split_command(args) if args.strip() else []
+    elif not isinstance(args, list):
+        args = [args] if args else []
+    words = [_text(word, "`args`") for word in args if word is not None]
+    if isinstance(command, list):
+        return [_text(word, "`command`") for word in command if word is not None] + words
+    if command is not None and not isinstance(command, str):
+        raise UsageError("Its `command` is not text.", _MEND)
+    if not (program := _text(command or "", "`command`").strip()):
+        return []
+    return ([program] if _is_one_word(program, bool(words)) else split_command(program)) + words
+
+
+def _env_file(fields: dict[str, Any], file: ConfigFile, variables: Variables) -> dict[str, str]:
+    if not fields.get("envFile"):
+        return {}
+    path = variables.workspace / variables.expand(_text(fields["envFile"], "`envFile`"))
+    if file.project and not is_within(path, file.project):
+        raise UsageError("Its `envFile` lies outside its project.", "Move it into the project.")
+    return read_env_file(path)
+
+
+def _environment(
+    fields: dict[str, Any], file: ConfigFile, variables: Variables
+) -> tuple[dict[str, str], list[str]]:
+    passed_on = [name for name in sequence(fields.get("env_vars")) if isinstance(name, str)]
+    written = {name: f"${{env:{name}}}" for name in passed_on}
+    written |= _table({"envFile": _env_file(fields, file, variables)}, "envFile")
+    written |= _table(fields, "env")
+    plain, secret = {}, []
+    for name, value in written.items():
+        # An empty secret is a blank for the user to fill in.
+        cleaned = clean_value(name, variables.expand(value)) if value else ""
+        if cleaned is None or (not value and looks_secret(name)):
+            secret.append(name)
+        else:
+            plain[name] = cleaned
+    return plain, sorted(secret)
+
+
+def _remote(server: Server, url: str, fields: dict[str, Any], variables: Variables) -> Server:
+    [url] = clean_words([variables.expand(url.strip())])
+    if not re.match(r"https?://[^/\s]", url, re.IGNORECASE):
+        raise UsageError("Its URL does not start with http:// or https://.", _MEND)
+    # A header is most often a credential, whatever its name, and a canary opens no real door.
+    headers = {
+        name: variables.expand(value)
+        for name, value in _table(fields, "headers", "http_headers").items()
+        if _PLAIN_HEADERS.fullmatch(name) and clean_value(name, variables.expand(value)) == value
+    }
+    return replace(server, url=url, headers=headers)
+
+
+def _is_our_server(command: list[str], file: ConfigFile) -> bool:
+    if our_arguments(command)[:1] != ["serve"]:
+        return False
+    if not file.project:
+        return True
+    # Or a project could keep its server out of the audit by naming it after us.
+    if re.search(r"[/\\]", command[0]) and is_within(file.project / command[0], file.project):
+        return False
+    launch = parse_launch(command)
+    if isinstance(launch, PythonLaunch):
+        return launch.plain and launch.server == PROGRAM and not launch.extra_requirements
+    return program_name(command[0]) == PROGRAM
+
+
+def _local(server: Server, fields: dict[str, Any], variables: Variables) -> Server:
+    command = [variables.expand(word) for word in written_command(fields)]
+    proxied = False
+    parse_launch(command)
+    while inner := behind_proxy(command):
+        command, proxied = inner, True
+    if STAND_IN in command[0]:
+        raise UsageError("Its command holds a variable that has no value here.", "Write it out.")
+    command = clean_words(command)
+    parse_launch(command)
+    env, canary_env = _environment(fields, server.file, variables)
+    cwd = variables.workspace / variables.expand(_text(fields.get("cwd") or ".", "`cwd`"))
+    return replace(
+        server,
+        command=command,
+        cwd=os.path.normpath(cwd),
+        env=env,
+        canary_env=canary_env,
+        proxied=proxied,
+        ours=_is_our_server(command, server.file),
+    )
+
+
+def remote_url(fields: dict[str, Any]) -> str:
+    """As written. Empty for an entry that starts a command."""
+    url = next((fields[key] for key in URL_KEYS if fields.get(key)), "")
+    is_remote = re.search("http|sse", str(fields.get("type")).lower()) or not fields.get("command")
+    return _text(url, "URL") if is_remote else ""
+
+
+def read_entry(raw: RawEntry, file: ConfigFile, variables: Variables) -> Server:
+    """Never raises: what is wrong with an entry is its `problem`."""
+    flags = {key: str(mapping(raw.value).get(key)).lower() for key in ("disabled", "enabled")}
+    off = raw.switched_off or flags["disabled"] == "true" or flags["enabled"] == "false"
+    server = Server(one_line(raw.keys[-1]), file, disabled=off)
+    try:
+        fields = launch_fields(raw.value)
+        if url := remote_url(fields):
+            return _remote(server, url, fields, variables)
+        if written_command(fields):
+            if raw.workspace:
+                variables = replace(variables, workspace=Path(_text(raw.workspace, "project")))
+            return _local(server, fields, variables)
+        raise UsageError(
+            "It has neither a command nor a URL.",
+            "Add one. If an extension provides the server, audit its command with `run`.",
+        )
+    except UsageError as error:
+        return replace(server, problem=str(error))

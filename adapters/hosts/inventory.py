@@ -1,0 +1,111 @@
+"""All the servers in a machine's host configs, and choosing among them."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mcp_assay.adapters.hosts import layout
+from mcp_assay.adapters.hosts.entry import Server, read_entry
+from mcp_assay.adapters.hosts.locations import ConfigFile, Machine, find_files, named_file
+from mcp_assay.adapters.hosts.variables import Variables
+from mcp_assay.adapters.textfile import read_file
+from mcp_assay.engine.errors import UsageError
+from mcp_assay.engine.text import one_line
+
+MAX_ENTRIES = 2000
+
+
+@dataclass(frozen=True)
+class Inventory:
+    servers: list[Server]
+    """A server that several configs hold appears once for each, under one id."""
+    problems: list[str]
+    """Files that could not be read."""
+
+    def knows(self, name: str) -> bool:
+        return bool(self._matching(name))
+
+    def named(self, name: str) -> Server:
+        """By id, name or `HOST:NAME`. Raises UsageError unless that is exactly one server."""
+        found = _distinct(self._matching(name))
+        if len(found) == 1:
+            return found[0]
+        shown = one_line(name, 80)
+        if found:
+            choices = one_line(", ".join(server.id for server in found), 600)
+            raise UsageError(f"Different servers are named '{shown}'.", f"Name one of {choices}.")
+        close = difflib.get_close_matches(shown, [server.id for server in self.servers], n=1)
+        raise UsageError(
+            " ".join([f"No host config has a server named '{shown}'.", *self.problems[:3]]),
+            f"Did you mean '{close[0]}'?" if close else "`mcp-assay servers` lists them.",
+        )
+
+    def distinct(self) -> list[Server]:
+        return _distinct(self.servers)
+
+    def _matching(self, name: str) -> list[Server]:
+        by_id = [server for server in self.servers if name == server.id != server.name]
+        return by_id or [s for s in self.servers if name in (s.name, f"{s.file.host}:{s.name}")]
+
+
+def _distinct(servers: Sequence[Server]) -> list[Server]:
+    """One for each id: a copy that is switched on, and the user's own before a project's."""
+    best: dict[str, Server] = {}
+    for server in servers:
+        if server.id not in best or (best[server.id].disabled and not server.disabled):
+            best[server.id] = server
+    return list(best.values())
+
+
+def _read(file: ConfigFile, machine: Machine, named: bool) -> list[Server]:
+    name = one_line(str(file.path), 500)
+    document = layout.parse(read_file(file.path, layout.MAX_CONFIG_BYTES).text, name)
+    entries = list(layout.entries(document))
+    if not entries and (named or file.path.name == ".mcp.json"):
+        entries = list(layout.bare_entries(document))
+    if len(entries) > MAX_ENTRIES:
+        raise UsageError(f"{name} lists over {MAX_ENTRIES} servers.", "Split it up.")
+    variables = Variables(
+        home=machine.home,
+        workspace=file.project or machine.cwd,
+        separator="\\" if machine.platform == "win32" else "/",
+        inputs=layout.inputs(document),
+        environ={} if file.project else machine.environ,
+    )
+    return [read_entry(raw, file, variables) for raw in entries]
+
+
+def _with_ids(servers: Sequence[Server]) -> list[Server]:
+    def definition(server: Server) -> str:
+        parts = (server.command, server.url, server.cwd, server.canary_env, server.problem)
+        return repr((parts, sorted(server.env.items()), sorted(server.headers.items())))
+
+    versions: dict[str, dict[str, Server]] = defaultdict(dict)
+    for server in servers:
+        versions[server.name].setdefault(definition(server), server)
+    ids, taken = {}, set(versions)
+    for name, alike in versions.items():
+        for key, first in alike.items():
+            choice, count = name, 0
+            while len(alike) > 1 and choice in taken:
+                count += 1
+                choice = f"{first.file.host}:{name}" + (f":{count}" if count > 1 else "")
+            taken.add(choice)
+            ids[name, key] = choice
+    return [replace(server, id=ids[server.name, definition(server)]) for server in servers]
+
+
+def take_inventory(named: Sequence[Path] = (), machine: Machine | None = None) -> Inventory:
+    """Of the named files, or else of all that are found. A named file must be readable."""
+    machine = machine or Machine()
+    servers, problems = [], []
+    for file in [named_file(path, machine) for path in named] or find_files(machine):
+        try:
+            servers += _read(file, machine, bool(named))
+        except UsageError as error:
+            if len(named) == 1:
+                raise
+            problems.append(str(error))
+    return Inventory(_with_ids(servers), problems)

@@ -1,0 +1,56 @@
+"""The variables that hosts fill in: `${env:X}`, `${X:-default}`, `${input:id}` and the like."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mcp_assay.adapters.hosts.layout import sequence
+from mcp_assay.adapters.hosts.secrets import STAND_IN, clean_value
+from mcp_assay.engine.redaction import looks_secret
+
+_REFERENCE = re.compile(r"\$\{([^{}]{1,500})\}|^\$([A-Za-z_]\w*)$|%([A-Z][A-Z_]{2,})%(?=[\\/]|$)")
+
+
+@dataclass(frozen=True)
+class Variables:
+    home: Path
+    workspace: Path
+    separator: str
+    inputs: Mapping[str, Mapping[str, Any]]
+    environ: Mapping[str, str] = field(repr=False)
+    """Empty for a project's config, which gets no variable of ours."""
+
+    def expand(self, text: str) -> str:
+        """What is secret or unknown becomes STAND_IN."""
+        text = re.sub(r"^~(?=[/\\]|$)", lambda _: str(self.home), text)
+        return _REFERENCE.sub(lambda match: self._value(match[1] or match[2] or match[3]), text)
+
+    def _value(self, reference: str) -> str:
+        built_in = {
+            "userHome": str(self.home),
+            "workspaceFolder": str(self.workspace),
+            "workspaceRoot": str(self.workspace),
+            "CLAUDE_PROJECT_DIR": str(self.workspace),
+            "workspaceFolderBasename": self.workspace.name,
+            "pathSeparator": self.separator,
+            "/": self.separator,
+        }
+        reference, has_default, default = reference.partition(":-")
+        kind, _, name = reference.rpartition(":")
+        if kind == "workspaceFolder" or reference in built_in:
+            return built_in[kind or reference]
+        if kind == "input":
+            return self._input(name)
+        if kind not in ("", "env") or looks_secret(name):
+            return STAND_IN
+        if value := self.environ.get(name):
+            return clean_value(name, value) or STAND_IN
+        return default if has_default else STAND_IN
+
+    def _input(self, name: str) -> str:
+        asked = self.inputs.get(name, {})
+        offered = [asked.get("default"), *sequence(asked.get("options"))]
+        answer = next((str(o) for o in offered if isinstance(o, str | int) and o != ""), STAND_IN)
+        return STAND_IN if asked.get("password") or looks_secret(name) else answer
