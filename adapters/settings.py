@@ -16,6 +16,7 @@ from mcp_assay.engine.text import one_line
 
 FILE_NAMES = (".mcp-assay.yml", ".mcp-auditor.yml")
 MAX_SETTINGS_BYTES = 1 << 18
+MAX_COUNT = 100
 PREFIXES = ("MCP_ASSAY_", "MCP_AUDITOR_")
 _GRANTS = {"unconfined", "image", "mount", "mounts", "env", "env_plain", "env_file", "network"}
 _GRANTS |= {"sandbox", "url", "header", "probe", "service", "build", "allow_path", "allow_url"}
@@ -77,9 +78,9 @@ def _seconds(text: str) -> float:
 
 
 def _count(value: str | list[str]) -> int:
-    if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 10:
+    if isinstance(value, str) and value.isdecimal() and len(value) < 9 and int(value) <= MAX_COUNT:
         return int(value)
-    raise ValueError("a whole number, 0 or more")
+    raise ValueError(f"a whole number from 0 to {MAX_COUNT}")
 
 
 def _switch(value: str | list[str]) -> bool:

@@ -58,6 +58,7 @@ def test_our_file_wins_whole_over_mcp_auditors(tmp_path):
         ("output: ~/report.json", "inside the working directory"),
         ("output: link/report.json", "inside the working directory"),
         ("budget: -1", "whole number"),
+        ("chains: 101", "0 to 100"),
         ("ci: maybe", "true or false"),
         ("severity_threshold: severe", "one of info"),
         ("ci: true\nci: false", "twice"),
