@@ -63,6 +63,8 @@ class Grants:
     resolve: Callable[[str, str], str]
     """The real path of a word, read against a folder."""
     named: Sequence[list[str]] = field(default_factory=list)
+    host_configs: Sequence[str] = ()
+    """Read instead of those that are found on the machine."""
 
     def request(self, command: list[str], cwd: str = "") -> TargetRequest:
         """For a command from a caller, or from a stored run and its `cwd`. Raises UsageError."""
@@ -72,6 +74,10 @@ class Grants:
             if cwd == self.offered.cwd and redact_command(named) == redact_command(command):
                 return self.offered.model_copy(update={"command": named})
         self._check(command, cwd)
+        return self.for_anyone(command, cwd)
+
+    def for_anyone(self, command: list[str], cwd: str) -> TargetRequest:
+        """With what every target gets. The command is not checked."""
         return TargetRequest(
             command=command,
             cwd=cwd,

@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from mcp_assay.adapters.store.owners import is_dead, owner_of
@@ -42,6 +43,13 @@ class LocalMachine:
 
     def is_dead(self, owner: Owner) -> bool:
         return is_dead(owner)
+
+    def configured(self, name: str, grants: Grants) -> TargetRequest:
+        from mcp_assay.adapters.hosts.inventory import take_inventory
+        from mcp_assay.adapters.hosts.requests import for_agent
+
+        server = take_inventory(list(map(Path, grants.host_configs))).named(name)
+        return for_agent(server, grants).request
 
     def identify(self, request: TargetRequest) -> TargetInfo:
         from mcp_assay.adapters.prepare.step import identify

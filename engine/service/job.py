@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
+from mcp_assay.engine.grants import Grants
 from mcp_assay.engine.model import Model, TargetInfo
 from mcp_assay.engine.ports.sandbox import Progress
 from mcp_assay.engine.ports.store import Lease, Owner
@@ -35,6 +36,9 @@ class Machine(Protocol):
 
     async def detach(self, job: Job) -> Owner:
         """Starts a worker that outlives this process."""
+
+    def configured(self, name: str, grants: Grants) -> TargetRequest:
+        """The server of that name in a host config. Raises UsageError."""
 
     def identify(self, request: TargetRequest) -> TargetInfo: ...
 

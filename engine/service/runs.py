@@ -119,7 +119,10 @@ class AgentService(Service):
         self.defaults = defaults
 
     async def start_audit(self, target: str, options: AuditOptions) -> str:
-        request = self.grants.request(split_command(target))
+        return await self.start(self.grants.request(split_command(target)), options)
+
+    async def start(self, request: TargetRequest, options: AuditOptions) -> str:
+        """For a request that was made under `grants`."""
         spec = _spec(request, options)
         await expire_dead_owners(self.store, self._machine)
         earlier = await self.store.resumable(spec)
@@ -143,6 +146,13 @@ class AgentService(Service):
 
     def request_for(self, run: Run) -> TargetRequest:
         """A stored run is asked for afresh, under this process's grants. Raises UsageError."""
+        if run.spec.name:
+            with suppress(UsageError):
+                request = self._machine.configured(run.spec.name, self.grants)
+                asked, same = _spec(request, run.spec.options), {"command", "url", "cwd"}
+                # The name may stand for another server by now.
+                if asked.model_dump(include=same) == run.spec.model_dump(include=same):
+                    return request
         return self.grants.request(run.spec.command, run.spec.cwd)
 
     async def watch(self, run_id: str, seconds: float) -> Run:

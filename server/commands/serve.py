@@ -10,7 +10,7 @@ from mcp_assay.engine.errors import UsageError
 from mcp_assay.engine.grants import Grants
 from mcp_assay.engine.launch import split_command
 from mcp_assay.engine.text import one_line
-from mcp_assay.server import options
+from mcp_assay.server import configured, defaults, options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,10 +27,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="COMMAND",
         action="append",
         default=[],
-        help="the target with this exact command line gets --env and --env-plain; no other does",
+        help="the target with this exact command line, or this name in a host config, gets --env"
+        " and --env-plain; no other does",
     )
     options.add_audit_options(parser)
     options.add_grant_options(parser)
+    configured.add_host_config(parser)
+    defaults.add_env_file(parser)
 
 
 def real_path(cwd: str, word: str) -> str:
@@ -59,16 +62,18 @@ def grants(args: Namespace) -> Grants:
         allowed_paths=_allowed_paths(args.allow_path),
         resolve=real_path,
         named=[split_command(line) for line in args.grant_to],
+        host_configs=list(map(str, args.host_config)),
     )
 
 
 def main(args: Namespace) -> int:
-    given, defaults = grants(args), options.audit_options(args)
+    defaults.fill_in(args)
+    given, wanted = grants(args), options.audit_options(args)
     # At import, FastMCP would read the audited project's .env; later it would look for updates.
     os.environ.update(FASTMCP_ENV_FILE=os.devnull, FASTMCP_CHECK_FOR_UPDATES="off")
     from mcp_assay.server.app import serve
 
     # A thread blocked on stdin would hold up an orderly exit, and nothing here needs one.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    asyncio.run(serve(given, defaults))
+    asyncio.run(serve(given, wanted))
     return 0

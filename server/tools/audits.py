@@ -10,6 +10,7 @@ from mcp_assay.engine.service.runs import AgentService
 from mcp_assay.engine.service.verdict import verdict
 from mcp_assay.server.results import Result, fit, page, untrusted
 from mcp_assay.server.toolkit import MAX_WAIT_SECONDS, Cursor, Names, RunId, tool
+from mcp_assay.server.tools.servers import start_all, start_one
 
 RUNS_PER_PAGE = 20
 
@@ -76,7 +77,8 @@ def register(mcp: FastMCP, service: AgentService) -> None:
             str,
             Field(
                 description="The line that starts the server, such as `npx -y PACKAGE ARGS`,"
-                " `uvx PACKAGE` or `python /path/server.py`."
+                " `uvx PACKAGE` or `python /path/server.py`. Or an id from list_servers, or"
+                " `all` for each of those."
             ),
         ],
         canary_env: Annotated[
@@ -103,7 +105,10 @@ def register(mcp: FastMCP, service: AgentService) -> None:
             "budget": budget,
             "chains": chains,
         }
-        run_id = await service.start_audit(target, defaults.model_copy(update=asked))
+        options = defaults.model_copy(update=asked)
+        if target.strip() == "all":
+            return await start_all(service, options)
+        run_id = await start_one(service, target, options)
         run = await service.store.run(run_id)
         return {"run_id": run_id, "status": run.status, "next_step": _next_step(run, 1)}
 
