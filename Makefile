@@ -1,16 +1,21 @@
 export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: help demo test lint setup pins bench corpus
+.PHONY: proxy-demo bench-proxy help demo test lint setup pins bench corpus
 
 help:
 	@echo "make demo                 audit a bundled flawed server through an MCP client"
+	@echo "make proxy-demo           show the proxy record, block and flag traffic"
 	@echo "make test                 lint, type-check and run every test"
 	@echo "make bench                time an audit and measure its memory"
+	@echo "make bench-proxy          time the proxy and measure its memory"
 	@echo "make corpus CORPUS=FILE   audit real releases that have known flaws"
 	@echo "make pins                 move .ci/requirements.txt to the newest releases"
 
 demo: setup
 	@python -m mcp_assay.evals.demo
+
+proxy-demo: setup
+	@python -m mcp_assay.evals.proxy_demo
 
 test: lint
 	pytest -n 2
@@ -30,6 +35,9 @@ pins: setup
 
 bench: setup
 	python -m mcp_assay.evals.bench_audit
+
+bench-proxy: setup
+	python -m mcp_assay.evals.bench_proxy
 
 corpus: setup
 	python -m mcp_assay.evals.corpus "$(or $(CORPUS),$(error Name the file: make corpus CORPUS=FILE))"

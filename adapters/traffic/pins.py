@@ -1,0 +1,162 @@
+"""The fingerprint that each tool had when it was first seen or last approved."""
+
+import contextlib
+import json
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mcp_assay.adapters.traffic.locking import lock, open_lock, open_private, unlock
+from mcp_assay.engine.errors import StoreError
+from mcp_assay.engine.fingerprint import changed_parts, fingerprint
+from mcp_assay.engine.text import map_strings, one_line
+
+VERSION = 1
+MAX_PINS = 2000
+"""For each server."""
+_MAX_KEPT_DEFINITION = 16 << 10
+_MAX_NAME = 200
+
+State = dict[str, Any]
+
+
+class Change(NamedTuple):
+    server: str
+    tool: str
+    seen: str
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
+    """None for a definition that was too long to keep."""
+
+
+class Pins:
+    """A pin stays until someone approves the change, so a rug pull is flagged in every session.
+
+    mcp-audit-proxy keeps other hashes under `servers`. They are left alone; ours are under `pins`.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def check(self) -> None:
+        """Raises StoreError if the file is damaged or can't be written."""
+        with self._editing():
+            pass
+
+    def compare(self, server: str, tools: list[dict[str, Any]]) -> list[tuple[str, str]]:
+        """Pins the tools that are new. Gives the name of each that changed, and how."""
+        changes = []
+        with self._editing() as state:
+            pins = state["pins"].setdefault(server, {})
+            differing = set()
+            for tool in tools:
+                name, digest = _key(tool["name"]), fingerprint(tool)
+                pin = pins.get(name)
+                if pin is None and len(pins) < MAX_PINS:
+                    pins[name] = _version(tool, digest)
+                elif pin is None:
+                    changes.append((name, f"it can't be pinned: the server has {MAX_PINS} pins"))
+                elif pin["fingerprint"] != digest:
+                    differing.add(name)
+                    if pin.get("changed", {}).get("fingerprint") != digest:
+                        pin["changed"] = _version(tool, digest)
+                    changes.append((name, _how(pin)))
+                elif name not in differing:
+                    pin.pop("changed", None)
+        return changes
+
+    def changes(self, server: str = "", tool: str = "") -> list[Change]:
+        return list(_changes(self._load()[1], server, tool))
+
+    def approve(self, server: str, tool: str = "") -> list[Change]:
+        with self._editing() as state:
+            changes = list(_changes(state, server, tool))
+            for change in changes:
+                pins = state["pins"][change.server]
+                pins[change.tool] = pins[change.tool]["changed"]
+        return changes
+
+    @contextlib.contextmanager
+    def _editing(self) -> Iterator[State]:
+        try:
+            guard = open_lock(self._path)
+            try:
+                lock(guard)
+                before, state = self._load()
+                yield state
+                after = json.dumps(state, indent=1).encode()
+                if after != before and state["pins"]:
+                    self._replace(after)
+                unlock(guard)
+            finally:
+                os.close(guard)
+        except OSError as error:
+            raise StoreError(
+                f"The pins in {self._path} can't be written: {error.strerror}.",
+                "Mend that, or set policy.state_path.",
+            ) from error
+
+    def _replace(self, content: bytes) -> None:
+        draft = self._path.with_name(self._path.name + ".new")
+        with open(open_private(draft, os.O_WRONLY | os.O_TRUNC), "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self._path)
+
+    def _load(self) -> tuple[bytes, State]:
+        try:
+            content = self._path.read_bytes()
+            state = json.loads(content)
+            if state["version"] != VERSION:
+                raise ValueError(f"its version is {one_line(str(state['version']))}")
+            for pins in state.setdefault("pins", {}).values():
+                for pin in pins.values():
+                    for version in (pin, pin.get("changed", pin)):
+                        if not {"fingerprint", "seen", "definition"} <= version.keys():
+                            raise ValueError("a pin is incomplete")
+        except FileNotFoundError:
+            return b"", {"version": VERSION, "servers": {}, "pins": {}}
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            # Starting afresh would approve whatever the server says next.
+            raise StoreError(
+                f"The pins in {self._path} can't be read ({error}), and were left as they are.",
+                "Restore the file, or move it away to pin every tool anew.",
+            ) from error
+        return content, state
+
+
+def _key(name: str) -> str:
+    if len(name) <= _MAX_NAME:
+        return name
+    return f"{name[:_MAX_NAME]}#{fingerprint({'name': name})[:16]}"
+
+
+def _version(tool: dict[str, Any], digest: str) -> dict[str, Any]:
+    kept = map_strings(tool, str)
+    return {
+        "fingerprint": digest,
+        "seen": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        "definition": kept if len(json.dumps(kept)) <= _MAX_KEPT_DEFINITION else None,
+    }
+
+
+def _how(pin: dict[str, Any]) -> str:
+    before, after = pin["definition"], pin["changed"]["definition"]
+    parts = ", ".join(changed_parts(before, after)) if before and after else ""
+    return (
+        f"its {one_line(parts) or 'definition'} changed since it was pinned at {pin['seen']} "
+        "(see `mcp-assay lock diff`)"
+    )
+
+
+def _changes(state: State, only_server: str, only_tool: str) -> Iterator[Change]:
+    for server, pins in state["pins"].items():
+        for tool, pin in pins.items():
+            if "changed" in pin and only_server in ("", server) and only_tool in ("", tool):
+                changed = pin["changed"]
+                yield Change(
+                    server, tool, changed["seen"], pin["definition"], changed["definition"]
+                )

@@ -1,0 +1,126 @@
+"""Flags poisoned text and changed tools in a server's results, with the audit's own detectors."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import islice
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from mcp_assay.engine.text import one_line, strings_in
+from mcp_assay.engine.traffic.events import POISONING, RUG_PULL
+
+if TYPE_CHECKING:
+    from mcp_assay.engine.poisoning.scan import Signal
+
+Alert = dict[str, str]
+Definition = dict[str, Any]
+ComparePins = Callable[[list[Definition]], list[tuple[str, str]]]
+"""Gives the name of each tool that differs from its pin, and how."""
+
+MAX_ALERTS = 100
+MAX_SCANNED_REPLY = 64 << 10
+_LISTS = ("tools", "prompts", "resources", "resourceTemplates")
+DESCRIBING = frozenset({*_LISTS, "instructions"})
+
+
+class Detectors:
+    def __init__(
+        self,
+        server: str,
+        compare_pins: ComparePins | None,
+        scan_definitions: bool,
+        scan_replies: bool,
+        say: Callable[[str], None],
+    ) -> None:
+        self._server = server
+        self._compare_pins = compare_pins
+        self._scan_definitions = scan_definitions
+        self.scans_replies = scan_replies
+        self._say = say
+        self._tools: list[str] = []
+
+    @cached_property
+    def _scan(self) -> ModuleType:
+        # Its patterns take longer to compile than the rest of the proxy takes to start.
+        from mcp_assay.engine.poisoning import scan
+
+        return scan
+
+    def inspect(self, result: Any, tool: str) -> list[Alert]:
+        """Goes by a result's shape: a server picks its ids, so their match proves nothing."""
+        if not isinstance(result, dict):
+            return []
+        alerts: list[Alert] = []
+        try:
+            if not DESCRIBING.isdisjoint(result):
+                alerts += self._changed(result)
+                alerts += islice(self._poisoned(result), MAX_ALERTS)
+            if self.scans_replies and (text := reply_text(result)):
+                for signal in self._scan.scan_reply(text, self._tools)[:MAX_ALERTS]:
+                    alerts.append(_alert(tool, "its reply", signal))
+        except Exception as error:  # A detector flags. It must never cost the session.
+            self._say(f"ERROR: a result was not fully checked: {one_line(str(error), 400)}")
+        return alerts
+
+    def describe(self, alert: Alert) -> str:
+        what = "rug pull" if alert["flag"] == RUG_PULL else "possible poisoning"
+        tool = f', tool "{alert["tool"]}"' if alert["tool"] else ""
+        quote = f' "{alert["quote"]}"' if "quote" in alert else ""
+        return f'ALERT {what} on server "{self._server}"{tool}: {alert["reason"]}{quote}'
+
+    def _changed(self, result: Definition) -> list[Alert]:
+        tools = _definitions(result, "tools")
+        if not self._compare_pins or not tools:
+            return []
+        changes = self._compare_pins(tools)[:MAX_ALERTS]
+        return [{"flag": RUG_PULL, "tool": one_line(n), "reason": how} for n, how in changes]
+
+    def _poisoned(self, result: Definition) -> Iterator[Alert]:
+        if tools := _definitions(result, "tools"):
+            self._tools = [tool["name"][:200] for tool in tools[:1000]]
+        if not self._scan_definitions:
+            return
+        if isinstance(instructions := result.get("instructions"), str):
+            for signal in self._scan.scan_instructions(instructions, self._tools):
+                yield _alert("", "the server's instructions", signal)
+        for kind in _LISTS:
+            for definition in _definitions(result, kind):
+                name = definition["name"]
+                for signal in self._scan.scan_definition(definition, self._tools):
+                    if kind == "tools":
+                        yield _alert(name, signal.where, signal)
+                    else:
+                        yield _alert("", f"{kind}.{one_line(name, 80)}.{signal.where}", signal)
+
+
+def _definitions(result: Definition, kind: str) -> list[Definition]:
+    items = result.get(kind)
+    if not isinstance(items, list):
+        return []
+    return [item for item in items if isinstance(item, dict) and isinstance(item.get("name"), str)]
+
+
+def reply_text(result: Definition) -> str:
+    """What a model would read of a tool's result, a resource or a prompt."""
+    texts = []
+    for kind in ("content", "contents", "messages"):
+        if type(blocks := result.get(kind)) is list:
+            for block in blocks:
+                while type(block) is dict and "text" not in block:
+                    block = block.get("content") or block.get("resource")
+                if type(block) is dict and type(text := block["text"]) is str:
+                    texts.append(text)
+    if "structuredContent" in result:
+        texts += islice(strings_in(result["structuredContent"]), 2000)
+    return "\n".join(texts)[:MAX_SCANNED_REPLY]
+
+
+def _alert(tool: str, where: str, signal: "Signal") -> Alert:
+    return {
+        "flag": POISONING,
+        "tool": one_line(tool),
+        "kind": signal.kind,
+        "severity": signal.severity,
+        "reason": f"in {one_line(where)}: {signal.reason}",
+        "quote": one_line(signal.quote),
+    }

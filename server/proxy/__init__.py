@@ -1,0 +1,1 @@
+"""The proxy that records and guards live traffic."""

@@ -1,0 +1,20 @@
+"""The options that say where the proxy's config and log are."""
+
+from argparse import ArgumentParser, Namespace
+
+from mcp_assay.adapters.traffic.config import ProxyConfig, load_config
+from mcp_assay.server import settings
+
+
+def add_config_options(parser: ArgumentParser, *, log: bool = True) -> None:
+    parser.add_argument(
+        "--config",
+        metavar="FILE",
+        help="else $MCP_AUDIT_CONFIG, ./mcp-audit.yaml or ~/.mcp-audit/config.yaml",
+    )
+    if log:
+        parser.add_argument("--log", metavar="FILE", help="the log, whatever the config says")
+
+
+def proxy_config(args: Namespace) -> ProxyConfig:
+    return load_config(settings.home(), args.config, getattr(args, "log", None))
