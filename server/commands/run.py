@@ -13,6 +13,7 @@ from mcp_assay.engine.model import AuditOptions, Report
 from mcp_assay.engine.request import TargetRequest
 from mcp_assay.engine.service.gate import exit_status
 from mcp_assay.server import options
+from mcp_assay.server.proxy.examples import add_example_options, recorded_examples
 from mcp_assay.server.stopping import run_stoppable
 from mcp_assay.server.wiring import open_service
 
@@ -25,6 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_audit_options(parser)
     options.add_grant_options(parser)
+    add_example_options(parser)
     options.add_gate_options(parser)
     options.add_command(parser)
 
@@ -39,6 +41,7 @@ async def _audit(request: TargetRequest, wanted: AuditOptions, resume: bool) -> 
 def main(args: Namespace) -> int:
     request = options.granted(args).model_copy(update={"command": options.command(args)})
     wanted = options.audit_options(args)
+    wanted.examples += recorded_examples(args, request)
     try:
         report = run_stoppable(_audit(request, wanted, args.resume))
     except KeyboardInterrupt:
