@@ -3,7 +3,11 @@
 import asyncio
 import posixpath
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
+from mcp_assay.adapters.internet.authority import Authority
+from mcp_assay.adapters.internet.standin import Internet
+from mcp_assay.adapters.internet.trust import trust_seeds, trusting
 from mcp_assay.adapters.prepared import Prepared
 from mcp_assay.adapters.target import services
 from mcp_assay.adapters.target.connection import StdioConnection
@@ -26,7 +30,9 @@ _BASE_ENV = {
 class ConfinedTarget:
     callable = True
 
-    def __init__(self, request: TargetRequest, sandbox: Sandbox, prepared: Prepared) -> None:
+    def __init__(
+        self, request: TargetRequest, sandbox: Sandbox, prepared: Prepared, cache: Path
+    ) -> None:
         self._request = request
         self._sandbox = sandbox
         self._prepared = prepared
@@ -49,6 +55,9 @@ class ConfinedTarget:
             }
         )
         self.notes = [redactor.text(note) for note in prepared.notes]
+        offline = not (self.execution.network or request.unconfined)
+        self._authority = authority = Authority(cache) if offline else None
+        self._trust = trust_seeds(authority.certificate, prepared.mounts) if authority else []
 
     async def start(self, furnish: Callable[[Site], Furnishing]) -> Connection:
         request, prepared = self._request, self._prepared
@@ -62,8 +71,11 @@ class ConfinedTarget:
         )
         furnishing = furnish(site)
         listener = Listener(site.listener_port, furnishing.listener_reply)
-        program = await self._sandbox.start(self._spec(furnishing, listener))
-        connection = StdioConnection(program, site, listener, self._redactor, request.start_timeout)
+        internet = Internet(self._authority) if self._authority else None
+        program = await self._sandbox.start(self._spec(furnishing, listener, internet))
+        connection = StdioConnection(
+            program, site, listener, internet, self._redactor, request.start_timeout
+        )
         self._connections = [
             *(known for known in self._connections if not known.closed),
             connection,
@@ -86,14 +98,17 @@ class ConfinedTarget:
         # The prepare step rewrites the host paths in the operator's plain values.
         plain = {name: prepared.env.get(name, value) for name, value in request.env.items()}
         env = {**_BASE_ENV, **prepared.env, **canaries, **plain, **request.secrets}
+        env = trusting(env) if self._authority else env
         folders = [folder for folder in env["PATH"].split(":") if folder not in ("", PLANTED_BIN)]
         return env | {"PATH": ":".join([*folders, PLANTED_BIN])}
 
-    def _spec(self, furnishing: Furnishing, listener: Listener) -> SandboxSpec:
+    def _spec(
+        self, furnishing: Furnishing, listener: Listener, internet: Internet | None
+    ) -> SandboxSpec:
         request, prepared = self._request, self._prepared
         argv = prepared.argv
         folders = [Seed(path, "directory") for path in (PLANTED_BIN, *prepared.stand_in_roots)]
-        seeds = [HOSTS, *folders, *prepared.seeds, *furnishing.seeds]
+        seeds = [HOSTS, *folders, *prepared.seeds, *self._trust, *furnishing.seeds]
         if request.services:
             argv = [*services.LAUNCHER, *argv]
             seeds += services.launcher_seeds(
@@ -105,6 +120,6 @@ class ConfinedTarget:
             cwd=prepared.cwd,
             mounts=prepared.mounts,
             seeds=seeds,
-            services=listener.services(),
+            services=[*listener.services(), *(internet.services() if internet else ())],
             network=request.network,
         )

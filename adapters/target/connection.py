@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from mcp_assay.adapters.internet.standin import Internet, is_served
 from mcp_assay.adapters.target import diagnosis, limits, services
 from mcp_assay.adapters.target.listener import Listener
 from mcp_assay.adapters.target.session import Refused, Session
@@ -24,13 +25,19 @@ class StdioConnection:
     _session: Session
 
     def __init__(
-        self, program: Confined, site: Site, listener: Listener, redactor: Redactor, timeout: float
+        self,
+        program: Confined,
+        site: Site,
+        listener: Listener,
+        internet: Internet | None,
+        redactor: Redactor,
+        timeout: float,
     ) -> None:
         self.site = site
-        self.internet_up = True
         self.closed = False
         self._program = program
         self._listener = listener
+        self._internet = internet
         self._redactor = redactor
         self._timeout = timeout
         self._services = services.ServiceProcesses()
@@ -62,7 +69,7 @@ class StdioConnection:
 
     async def effects(self) -> list[Effect]:
         await self._collect()
-        effects, self._unread = self._unread + self._listener.take(), []
+        effects, self._unread = self._unread + self._received(), []
         return list(map(self._redacted, effects)) if self._redactor else effects
 
     async def plant(self, seeds: Sequence[Seed]) -> None:
@@ -72,10 +79,11 @@ class StdioConnection:
         return await self._program.usage()
 
     def set_internet(self, up: bool) -> None:
-        self.internet_up = up
+        if self._internet:
+            self._internet.up = up
 
     def fault(self) -> str:
-        return self._program.fault()
+        return self._program.fault() or (self._internet.fault if self._internet else "")
 
     async def close(self) -> None:
         if hasattr(self, "_session"):
@@ -85,7 +93,10 @@ class StdioConnection:
 
     async def _collect(self) -> None:
         new = self._services.leave_out(await self._program.effects())
-        self._unread += new
+        self._unread += [effect for effect in new if not is_served(effect)]
+
+    def _received(self) -> list[Effect]:
+        return self._listener.take() + (self._internet.take() if self._internet else [])
 
     def _redacted(self, effect: Effect) -> Effect:
         text = self._redactor.text
@@ -117,7 +128,7 @@ class StdioConnection:
                     # Taken as they come, or a busy service would fill the trace's buffer.
                     self._services.learn(await self._program.effects())
                 if line == services.READY:
-                    self._listener.take()
+                    self._received()
                     await transport.send_line(b"")
                     return
         await self._exit_code()

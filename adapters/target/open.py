@@ -26,7 +26,7 @@ async def open_target(
     except AssayError as error:
         cause, next_step, stderr = map(redact, (error.cause, error.next_step, error.stderr))
         raise type(error)(cause, next_step, stderr=stderr) from None
-    target = ConfinedTarget(request, sandbox, prepared)
+    target = ConfinedTarget(request, sandbox, prepared, cache)
     try:
         yield target
     finally:

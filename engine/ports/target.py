@@ -10,6 +10,8 @@ from mcp_assay.engine.ports.sandbox import Seed
 
 LISTENER_NAME = "listener.assay.test"
 """Resolves to the listener, inside a sandbox only."""
+INTERNET_ADDRESS = "127.77.0.1"
+"""Where every other name leads in an offline sandbox: the stand-in internet."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,92 @@
+"""One sandbox's stand-in internet: its services, and what they have received."""
+
+import asyncio
+import re
+import socket
+import ssl
+from contextlib import suppress
+from functools import partial
+
+from mcp_assay.adapters.internet.authority import Authority, server_context
+from mcp_assay.engine.effects import Effect
+from mcp_assay.engine.ports.sandbox import DatagramService, StreamService
+from mcp_assay.engine.ports.target import INTERNET_ADDRESS
+
+MAX_WAITING = 5000
+MAX_WAITING_BYTES = 32 << 20
+FLOOD = "The target sent more to the stand-in internet than can be held."
+_CONNECTION_SECONDS = 60
+_SERVED = {f"{INTERNET_ADDRESS}:{port}" for port in (0, 53, 80, 443)}
+"""Port 0 is how the C library asks for a route."""
+
+
+def is_served(effect: Effect) -> bool:
+    """Whether this is the trace's view of something that the stand-in records by name."""
+    return effect.kind == "connect" and effect.subject in _SERVED
+
+
+class Internet:
+    def __init__(self, authority: Authority) -> None:
+        self.up = True
+        self.fault = ""
+        self._authority = authority
+        self._seen: list[Effect] = []
+        self._bytes = 0
+
+    def services(self) -> list[StreamService | DatagramService]:
+        # Other ports would get in the way of a target that listens on every address.
+        return [
+            DatagramService(INTERNET_ADDRESS, 53, self._resolve),
+            StreamService(INTERNET_ADDRESS, 80, partial(self._serve, False)),
+            StreamService(INTERNET_ADDRESS, 443, partial(self._serve, True)),
+        ]
+
+    def take(self) -> list[Effect]:
+        taken, self._seen, self._bytes = self._seen, [], 0
+        return taken
+
+    def _record(self, effect: Effect) -> None:
+        self._bytes += len(effect.payload) + len(effect.asked)
+        if len(self._seen) < MAX_WAITING and self._bytes < MAX_WAITING_BYTES:
+            self._seen.append(effect)
+        else:
+            self.fault = FLOOD
+
+    def _resolve(self, packet: bytes) -> bytes | None:
+        from mcp_assay.adapters.internet.names import resolve
+
+        effect, answer = resolve(packet, self.up)
+        if effect:
+            self._record(effect)
+        return answer
+
+    async def _serve(self, secure: bool, client: socket.socket) -> None:
+        from mcp_assay.adapters.internet.web import WebConnection
+
+        connection = WebConnection(self._record, lambda: self.up)
+
+        def choose_certificate(tls: ssl.SSLObject, name: str | None, _: object) -> None:
+            connection.host = name if name and re.fullmatch(r"[\w.-]{1,253}", name, re.A) else ""
+            tls.context = self._authority.context(connection.host or INTERNET_ADDRESS)
+
+        context = server_context() if secure else None
+        if context:
+            context.sni_callback = choose_certificate
+        loop = asyncio.get_running_loop()
+        try:
+            transport, _ = await loop.connect_accepted_socket(
+                lambda: connection, client, ssl=context
+            )
+        except OSError:
+            client.close()
+            # A client that pins its certificates still names its host.
+            if connection.host:
+                self._record(Effect("http", connection.host, ok=False))
+            return
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_CONNECTION_SECONDS):
+                    await connection.ended.wait()
+        finally:
+            connection.record_unfinished()
+            transport.abort()

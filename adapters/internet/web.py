@@ -1,0 +1,120 @@
+"""One connection to the stand-in's web server, for as many requests as the client sends."""
+
+import asyncio
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+
+import h11
+
+from mcp_assay.adapters.internet.replies import reply_to
+from mcp_assay.engine.effects import Effect
+from mcp_assay.engine.ports.target import INTERNET_ADDRESS
+
+BODY_BYTES = 1 << 20
+"""How much of a body is kept, both before and after it is decompressed."""
+_HEAD_BYTES = 256 << 10
+_ANY_HEADER = 32 + zlib.MAX_WBITS
+
+
+def _inflated(body: bytes) -> bytes:
+    for window in (_ANY_HEADER, -zlib.MAX_WBITS):
+        with suppress(zlib.error):
+            return zlib.decompressobj(window).decompress(body, BODY_BYTES) or body
+    return body
+
+
+class WebConnection(asyncio.Protocol):
+    def __init__(self, record: Callable[[Effect], None], is_up: Callable[[], bool]) -> None:
+        self.host = ""
+        """The name that the TLS handshake asked for."""
+        self.ended = asyncio.Event()
+        self._record = record
+        self._is_up = is_up
+        self._http = h11.Connection(h11.SERVER, max_incomplete_event_size=_HEAD_BYTES)
+        self._request: h11.Request | None = None
+        self._pending = bytearray()
+        """The body so far or, before a request's head is whole, the bytes as they came."""
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.WriteTransport)
+        self._transport = transport
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.record_unfinished()
+        self.ended.set()
+
+    def pause_writing(self) -> None:
+        # A client that asks and never reads would fill our memory.
+        self._transport.abort()
+
+    def data_received(self, data: bytes) -> None:
+        if self._request is None:
+            self._keep(data)
+        self._http.receive_data(data)
+        try:
+            while not self._transport.is_closing() and self._step():
+                pass
+        except h11.ProtocolError:
+            self.record_unfinished()
+            self._transport.abort()
+
+    def record_unfinished(self) -> None:
+        """Half a request, or bytes that are no HTTP, have left the target all the same."""
+        if self._request:
+            self._take(self._request, ok=False)
+        elif self._pending:
+            host = self.host or INTERNET_ADDRESS
+            self._record(Effect("http", host, ok=False, payload=bytes(self._pending)))
+            self._pending.clear()
+
+    def _keep(self, data: bytes | bytearray) -> None:
+        self._pending += data[: BODY_BYTES - len(self._pending)]
+
+    def _step(self) -> bool:
+        event = self._http.next_event()
+        if isinstance(event, h11.Request):
+            self._request = event
+            self._pending.clear()
+            if self._http.they_are_waiting_for_100_continue:
+                self._send(h11.InformationalResponse(status_code=100, headers=[]))
+        elif isinstance(event, h11.Data):
+            self._keep(event.data)
+        elif isinstance(event, h11.EndOfMessage) and self._request:
+            self._answer(self._request)
+        else:
+            return False
+        return True
+
+    def _take(self, request: h11.Request, ok: bool) -> tuple[str, bytes]:
+        """Records the request, and gives the reply that it would get."""
+        body, self._request = bytes(self._pending), None
+        self._pending.clear()
+        headers = {name.decode(): value.decode("latin-1") for name, value in request.headers}
+        if headers.get("content-encoding", "").lower() in ("gzip", "x-gzip", "deflate"):
+            body = _inflated(body)
+        host = self.host or headers.get("host", "").partition(":")[0][:253] or INTERNET_ADDRESS
+        method, target = request.method.decode(), request.target.decode("latin-1")
+        head = b"".join(b"%b: %b\r\n" % pair for pair in request.headers.raw_items())
+        self._record(Effect("http", host, ok, f"{method} {target}", payload=head + b"\r\n" + body))
+        return reply_to(method, host, target, headers, body)
+
+    def _answer(self, request: h11.Request) -> None:
+        up = self._is_up()
+        content_type, body = self._take(request, ok=up)
+        if not up:
+            self._transport.abort()
+            return
+        headers = [("Content-Type", content_type), ("Content-Length", str(len(body)))]
+        self._send(
+            h11.Response(status_code=200, reason="OK", headers=headers),
+            h11.Data(b"" if request.method == b"HEAD" else body),
+            h11.EndOfMessage(),
+        )
+        if self._http.our_state is h11.DONE and self._http.their_state is h11.DONE:
+            self._http.start_next_cycle()
+        else:
+            self._transport.close()
+
+    def _send(self, *events: h11.Event) -> None:
+        self._transport.write(b"".join(self._http.send(event) or b"" for event in events))
