@@ -1,6 +1,6 @@
 export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: proxy-demo bench-proxy help demo test lint setup pins bench corpus
+.PHONY: proxy-demo bench-proxy help demo test lint setup pins bench bundle corpus
 
 help:
 	@echo "make demo                 audit a bundled flawed server through an MCP client"
@@ -9,6 +9,7 @@ help:
 	@echo "make bench                time an audit and measure its memory"
 	@echo "make bench-proxy          time the proxy and measure its memory"
 	@echo "make corpus CORPUS=FILE   audit real releases that have known flaws"
+	@echo "make bundle               build the .mcpb bundle into dist/"
 	@echo "make pins                 move .ci/requirements.txt to the newest releases"
 
 demo: setup
@@ -38,6 +39,9 @@ bench: setup
 
 bench-proxy: setup
 	python -m mcp_assay.evals.bench_proxy
+
+bundle: setup
+	@python bundle/build.py dist
 
 corpus: setup
 	python -m mcp_assay.evals.corpus "$(or $(CORPUS),$(error Name the file: make corpus CORPUS=FILE))"
