@@ -1,4 +1,4 @@
-"""Audit one server in a sandbox."""
+"""Audit a server in a sandbox."""
 
 import sys
 from argparse import ArgumentParser, Namespace
@@ -12,14 +12,14 @@ from mcp_assay.adapters.reports.terminal import print_summary
 from mcp_assay.engine.model import AuditOptions, Report
 from mcp_assay.engine.request import TargetRequest
 from mcp_assay.engine.service.gate import exit_status
-from mcp_assay.server import options
+from mcp_assay.server import configured, defaults, options
 from mcp_assay.server.proxy.examples import add_example_options, recorded_examples
 from mcp_assay.server.stopping import run_stoppable
 from mcp_assay.server.wiring import open_service
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.usage = "%(prog)s [options] -- COMMAND..."
+    parser.usage = "%(prog)s [options] (-- COMMAND... | --server NAME | --all)"
     parser.add_argument("-o", "--output", metavar="FILE", help="write the JSON report; - is stdout")
     parser.add_argument(
         "--resume", action="store_true", help="go on with the interrupted run of this same audit"
@@ -28,6 +28,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_grant_options(parser)
     add_example_options(parser)
     options.add_gate_options(parser)
+    configured.add_server_options(parser)
+    defaults.add_env_file(parser)
+    defaults.add_settings_file(parser)
     options.add_command(parser)
 
 
@@ -39,8 +42,17 @@ async def _audit(request: TargetRequest, wanted: AuditOptions, resume: bool) -> 
 
 
 def main(args: Namespace) -> int:
-    request = options.granted(args).model_copy(update={"command": options.command(args)})
-    wanted = options.audit_options(args)
+    configured.check_server_options(args)
+    defaults.fill_in(args)
+    request, wanted = options.granted(args), options.audit_options(args)
+    if args.all:
+        from mcp_assay.server.every_server import run_all
+
+        return run_all(args, request, wanted)
+    if args.server is not None:
+        request, wanted = configured.named_server(args, request, wanted)
+    else:
+        request = request.model_copy(update={"command": options.command(args)})
     wanted.examples += recorded_examples(args, request)
     try:
         report = run_stoppable(_audit(request, wanted, args.resume))

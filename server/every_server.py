@@ -1,0 +1,140 @@
+"""`run --all`: one run for each server in the host configs."""
+
+import json
+import sys
+from argparse import Namespace
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TextIO
+
+from mcp_assay.adapters.hosts.entry import Server
+from mcp_assay.adapters.hosts.inventory import Inventory, take_inventory
+from mcp_assay.adapters.hosts.requests import for_operator
+from mcp_assay.adapters.reports.files import write_report
+from mcp_assay.adapters.reports.plain import failure_text, inert
+from mcp_assay.adapters.reports.progress import live_progress
+from mcp_assay.adapters.reports.terminal import print_summary
+from mcp_assay.engine.errors import AssayError, StoreError, UsageError
+from mcp_assay.engine.model import AuditOptions, Report
+from mcp_assay.engine.request import TargetRequest
+from mcp_assay.engine.service.gate import FAILED, FINDINGS, INCOMPLETE, PASSED, exit_status
+from mcp_assay.engine.service.runs import Service
+from mcp_assay.engine.service.verdict import verdict
+from mcp_assay.server.proxy.examples import recorded_examples
+from mcp_assay.server.stopping import run_stoppable
+from mcp_assay.server.wiring import open_service
+
+
+@dataclass
+class Outcomes:
+    """Each by the server's id."""
+
+    reports: dict[str, Report] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+    refused: dict[str, str] = field(default_factory=dict)
+
+
+def reports_by_config(inventory: Inventory, outcomes: Outcomes) -> dict[Path, list[Report]]:
+    """The runs of the servers that one agent has together."""
+    together: dict[Path, dict[str, Report]] = {}
+    for server in inventory.servers:
+        if not server.disabled and server.id in outcomes.reports:
+            together.setdefault(server.file.path, {})[server.id] = outcomes.reports[server.id]
+    return {path: list(reports.values()) for path, reports in together.items()}
+
+
+async def _audit_one(
+    service: Service, server: Server, offered: TargetRequest, wanted: AuditOptions, args: Namespace
+) -> Report:
+    order = for_operator(server, offered, by_name=False)
+    options = order.options(wanted)
+    try:
+        as_logged = order.request.model_copy(update={"name": server.name})
+        options.examples = [*wanted.examples, *recorded_examples(args, as_logged)]
+    except UsageError as error:
+        print(f"mcp-assay: {inert(error.cause, 600)}", file=sys.stderr)
+    with live_progress(sys.stderr) as listener:
+        run_id = await service.audit(order.request, options, resume=args.resume, listener=listener)
+    return await service.store.report(run_id)
+
+
+async def _audit_each(
+    inventory: Inventory, offered: TargetRequest, wanted: AuditOptions, args: Namespace, out: TextIO
+) -> Outcomes:
+    outcomes = Outcomes()
+    async with open_service() as service:
+        for server in inventory.distinct():
+            if server.left_out:
+                outcomes.skipped[server.id] = server.left_out
+                continue
+            print(inert(f"== {server.id} ({server.file.host})"), file=out, flush=True)
+            try:
+                report = await _audit_one(service, server, offered, wanted, args)
+            except StoreError:
+                raise
+            except AssayError as error:
+                outcomes.refused[server.id] = str(error)
+                print(failure_text(str(error), error.stderr), end="\n\n", file=out)
+                continue
+            outcomes.reports[server.id] = report
+            if report.status != "failed" or report.findings:
+                print_summary(report, out)
+            if report.status == "failed":
+                print(failure_text(report.error, report.stderr), file=out)
+            print(file=out)
+        # Every run has ended here: an analysis across servers takes reports_by_config(...).
+    return outcomes
+
+
+def _overview(inventory: Inventory, outcomes: Outcomes) -> list[str]:
+    lines = []
+    for name, report in outcomes.reports.items():
+        counts = Counter(finding.severity for finding in report.findings)
+        told = verdict(report.status, counts, len(report.reached), len(report.tools))
+        lines.append(f"{name}: {told} ({report.run_id})")
+    lines += [f"{name}: Not audited. {why}" for name, why in outcomes.refused.items()]
+    lines += [f"{name}: Skipped. {why}" for name, why in outcomes.skipped.items()]
+    lines += [f"Not read: {problem}" for problem in inventory.problems]
+    return ["== All servers", *(f"  {inert(line, 600)}" for line in lines)]
+
+
+def _json(inventory: Inventory, outcomes: Outcomes) -> str:
+    configs = reports_by_config(inventory, outcomes)
+    document = {
+        "format": 1,
+        "reports": [report.model_dump() for report in outcomes.reports.values()],
+        "configs": [
+            {"path": str(path), "run_ids": [report.run_id for report in reports]}
+            for path, reports in configs.items()
+        ],
+        "not_audited": [{"name": n, "reason": why} for n, why in outcomes.refused.items()],
+        "skipped": [{"name": n, "reason": why} for n, why in outcomes.skipped.items()],
+        "problems": inventory.problems,
+    }
+    return json.dumps(document, indent=2) + "\n"
+
+
+def run_all(args: Namespace, offered: TargetRequest, wanted: AuditOptions) -> int:
+    for flag, given in (("--header", offered.headers), ("--recorded-server", args.recorded_server)):
+        if given:
+            raise UsageError(f"{flag} is meant for one server, not --all.", "Use --server NAME.")
+    inventory = take_inventory(args.host_config)
+    if all(server.left_out for server in inventory.servers):
+        raise UsageError(
+            " ".join(["No server to audit was found.", *inventory.problems]),
+            "See `mcp-assay servers`, or name a config with --host-config FILE.",
+        )
+    out = sys.stderr if args.output == "-" else sys.stdout
+    outcomes = run_stoppable(_audit_each(inventory, offered, wanted, args, out))
+    print(*_overview(inventory, outcomes), sep="\n", file=out)
+    reports = outcomes.reports.values()
+    if args.output == "-":
+        sys.stdout.write(_json(inventory, outcomes))
+    elif args.output:
+        run_ids = ", ".join(report.run_id for report in reports)
+        write_report(Path(args.output), _json(inventory, outcomes), run_ids)
+    earned = {exit_status(r, ci=args.ci, threshold=args.severity_threshold) for r in reports}
+    if outcomes.refused or inventory.problems:
+        earned.add(FAILED)
+    return next((status for status in (FINDINGS, FAILED, INCOMPLETE) if status in earned), PASSED)
