@@ -3,10 +3,12 @@
 import socket
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from mcp_assay.engine.effects import Effect, Usage
-from mcp_assay.engine.model import Execution
+
+if TYPE_CHECKING:  # This module also runs in containers, which have no pydantic.
+    from mcp_assay.engine.model import Execution
 
 Progress = Callable[[str], None]
 """Told, in our own words, about a step that takes a while."""
@@ -121,7 +123,7 @@ class Confined(Protocol):
 
 
 class Sandbox(Protocol):
-    execution: Execution
+    execution: "Execution"
     shares_host_programs: bool
     """Whether the host's runtimes and native modules can run inside."""
     platform: str

@@ -5,15 +5,15 @@ import os
 import stat
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 from mcp_assay.adapters.sandbox.bubblewrap import mounts
-from mcp_assay.adapters.sandbox.bubblewrap.confined import TAIL_BYTES, BubblewrapConfined
+from mcp_assay.adapters.sandbox.bubblewrap.confined import BubblewrapConfined
 from mcp_assay.adapters.sandbox.bubblewrap.descriptors import in_child
 from mcp_assay.adapters.sandbox.bubblewrap.diagnosis import explain, find_programs
 from mcp_assay.adapters.sandbox.bubblewrap.launch import launch
-from mcp_assay.adapters.sandbox.bubblewrap.loopback import bind, is_loopback
+from mcp_assay.adapters.sandbox.bubblewrap.loopback import bind
+from mcp_assay.adapters.sandbox.bubblewrap.meter import Meter
 from mcp_assay.adapters.sandbox.bubblewrap.mounts import STAGE, Placement
 from mcp_assay.adapters.sandbox.bubblewrap.system import (
     hidden_paths,
@@ -21,6 +21,7 @@ from mcp_assay.adapters.sandbox.bubblewrap.system import (
     system_seeds,
     unprivileged_owner,
 )
+from mcp_assay.adapters.sandbox.common import check_spec, run_to_end, trial, unattended
 from mcp_assay.adapters.sandbox.masking import masked_files
 from mcp_assay.adapters.sandbox.trace import normalise
 from mcp_assay.engine.errors import SandboxError
@@ -45,13 +46,7 @@ class Bubblewrap:
 
     async def self_check(self) -> None:
         """Runs a program and looks for it in the trace. Raises SandboxError."""
-        trial = [Mount("/bin/sh", "/trial", "runtime")]
-        confined = await self.start(SandboxSpec(["/bin/sh", "-c", ":"], {}, mounts=trial))
-        try:
-            if await confined.wait() != 0 or not await confined.effects():
-                raise explain(confined.stderr_tail())
-        finally:
-            await confined.close()
+        await trial(self, explain, [Mount("/bin/sh", "/trial", "runtime")])
 
     async def start(self, spec: SandboxSpec) -> Confined:
         return await self._start(spec, [])
@@ -59,23 +54,16 @@ class Bubblewrap:
     async def build(self, spec: SandboxSpec, inside: str, host: str) -> Finished:
         host = os.path.realpath(host)
         output = Placement(host, inside, f"{STAGE}/output", "writable", is_folder=True)
-        # One stream keeps the order of the output, and nobody is there to answer a prompt.
-        argv = ["/bin/sh", "-c", 'exec "$@" 2>&1 </dev/null', "sh", *spec.argv]
-        confined = await self._start(replace(spec, argv=argv, traced=False), [output])
+        confined = await self._start(unattended(spec), [output])
         try:
-            tail = b""
-            while data := await confined.read():
-                tail = (tail + data)[-TAIL_BYTES:]
-            code = await confined.wait()
+            return await run_to_end(confined)
         finally:
             await confined.close()
             if self._owner is not None:
                 await asyncio.to_thread(_take_back, host)
-        text = confined.stderr_tail() + tail.decode(errors="replace") + confined.fault()
-        return Finished(code or int(bool(confined.fault())), text)
 
     async def _start(self, spec: SandboxSpec, extra: list[Placement]) -> Confined:
-        _check(spec)
+        check_spec(spec)
         try:
             placements = [*await asyncio.to_thread(self._plan, spec.mounts), *extra]
             placements.sort(key=lambda placement: placement.inside.count("/"))
@@ -126,18 +114,7 @@ class Bubblewrap:
         confined.loopback.serve(spec.services, listeners)
         confined.root.plant(spec.seeds)
         confined.root.plant([Seed(confined.root.resolve(spec.cwd), "directory")])
-        await confined.open_gate()
-
-
-def _check(spec: SandboxSpec) -> None:
-    texts = [*spec.argv, spec.cwd, *spec.env, *spec.env.values()]
-    texts += [path for mount in spec.mounts for path in (mount.host, mount.inside)]
-    if not spec.argv or any("\0" in text for text in texts):
-        raise SandboxError(
-            "The command is empty, or it or a variable holds a NUL character.", "Correct it."
-        )
-    if not all(is_loopback(service.host) for service in spec.services):
-        raise SandboxError("A service is not on the loopback.", "Use 127.x.x.x or ::1.")
+        await confined.open_gate(Meter(confined.root.descriptor, spec.limits))
 
 
 def _fit(confined: BubblewrapConfined, spec: SandboxSpec, placements: list[Placement]) -> list[int]:

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import struct
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,11 +15,13 @@ _OPEN_TREE_CLONE, _MOVE_MOUNT_F_EMPTY_PATH, _MOUNT_ATTR_IDMAP = 1, 4, 0x100000
 # Calls this recent have one number on all architectures.
 _PIDFD_SEND_SIGNAL, _OPEN_TREE, _MOVE_MOUNT = 424, 428, 429
 _PIDFD_OPEN, _MOUNT_SETATTR = 434, 442
+_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER = 22, 2
 
-_libc = ctypes.CDLL(None, use_errno=True)
-# Looked up now, because a forked child must not wait for the loader's lock.
-_syscall, _mount, _setns, _unshare = _libc.syscall, _libc.mount, _libc.setns, _libc.unshare
-_setfsuid, _setfsgid = _libc.setfsuid, _libc.setfsgid
+if sys.platform == "linux":
+    _libc = ctypes.CDLL(None, use_errno=True)
+    # Looked up now, because a forked child must not wait for the loader's lock.
+    _syscall, _mount, _setns, _unshare = _libc.syscall, _libc.mount, _libc.setns, _libc.unshare
+    _setfsuid, _setfsgid, _prctl = _libc.setfsuid, _libc.setfsgid, _libc.prctl
 
 
 def _checked(result: int, subject: str) -> int:
@@ -44,6 +47,13 @@ def setns(namespace: int) -> None:
 
 def unshare(flags: int) -> None:
     _checked(_unshare(flags), "unshare")
+
+
+def install_filter(rules: bytes) -> None:
+    """For this process and all that it starts. It must have given up new privileges."""
+    steps = ctypes.create_string_buffer(rules)
+    program = struct.pack("HP", len(rules) // 8, ctypes.addressof(steps))
+    _checked(_prctl(_PR_SET_SECCOMP, ctypes.c_ulong(_SECCOMP_MODE_FILTER), program), "seccomp")
 
 
 def pidfd_open(pid: int) -> int:

@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import ipaddress
 import logging
 import socket
 from collections.abc import Coroutine, Sequence
@@ -10,18 +9,12 @@ from contextlib import suppress
 
 from mcp_assay.adapters.sandbox.bubblewrap.descriptors import in_child, ready
 from mcp_assay.adapters.sandbox.bubblewrap.namespaces import Namespaces
+from mcp_assay.adapters.sandbox.common import is_loopback
 from mcp_assay.engine.ports.sandbox import DatagramService, StreamService
 
 Service = StreamService | DatagramService
 MAX_CONNECTIONS = 128
 _SPARE_SOCKETS = 16
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def _family(host: str) -> socket.AddressFamily:

@@ -3,12 +3,12 @@
 import os
 import re
 import time
+from collections.abc import Collection
 from contextlib import suppress
 
 from mcp_assay.engine.effects import Usage
 from mcp_assay.engine.ports.sandbox import Limits
 
-_TICKS = os.sysconf("SC_CLK_TCK")
 _PEAK = re.compile(rb"\nVmHWM:\s+(\d+)")
 _RESIDENT = re.compile(rb"\nVmRSS:\s+(\d+)")
 _SHARE = re.compile(rb"\nPss:\s+(\d+)")
@@ -20,9 +20,15 @@ def too_many_tasks(limits: Limits) -> str:
     return f"The target went over its cap of {limits.processes} processes and threads."
 
 
+def filled_disk(limits: Limits) -> str:
+    return f"The target filled its disk cap of {limits.disk_bytes >> 20} MiB."
+
+
 class Meter:
-    def __init__(self, root: int, limits: Limits) -> None:
+    def __init__(self, root: int, limits: Limits, ours: Collection[str] = ()) -> None:
+        """`ours` are the ids of processes there that are not the target's."""
         self._root = root
+        self._ours = ours
         self._proc = os.open("proc", os.O_RDONLY | os.O_DIRECTORY, dir_fd=root)
         self._dev = os.open("dev", os.O_PATH, dir_fd=root)
         self._limits = limits
@@ -38,7 +44,7 @@ class Meter:
     def measure(self) -> Usage:
         ticks = peak = self._tasks = 0
         self._resident = {}
-        for pid in filter(str.isdigit, os.listdir(self._proc)):
+        for pid in set(filter(str.isdigit, os.listdir(self._proc))).difference(self._ours):
             with suppress(OSError, IndexError):  # It ended meanwhile.
                 fields = self._read(f"{pid}/stat").rpartition(b")")[2].split()
                 ticks += sum(map(int, fields[_CPU]))
@@ -52,7 +58,7 @@ class Meter:
                 peak = max(peak, _kibibytes(_PEAK, status))
         memory = sum(self._resident.values())
         self.usage = Usage(
-            max(ticks / _TICKS, self.usage.cpu_seconds),
+            max(ticks / os.sysconf("SC_CLK_TCK"), self.usage.cpu_seconds),
             memory,
             max(peak, memory, self.usage.peak_memory_bytes),
         )
@@ -72,7 +78,7 @@ class Meter:
         for place in (self._root, self._dev):
             status = os.statvfs(place)
             if not status.f_bavail or not status.f_favail:
-                return f"The target filled its disk cap of {self._limits.disk_bytes >> 20} MiB."
+                return filled_disk(self._limits)
         return ""
 
     def _memory_is_over(self) -> bool:

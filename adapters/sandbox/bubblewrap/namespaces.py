@@ -1,6 +1,5 @@
 """Entering a sandbox's namespaces, from a forked child."""
 
-import fcntl
 import os
 
 from mcp_assay.adapters.sandbox.bubblewrap import linux
@@ -17,6 +16,8 @@ class Namespaces:
 
     def enter(self, *namespaces: int) -> None:
         """Leaves us with the target's host id, and with powers over the sandbox alone."""
+        import fcntl  # Loaded already, so safe in a forked child.
+
         if self.owner is not None:
             os.setgroups([])
             os.setresgid(self.owner, self.owner, self.owner)

@@ -5,6 +5,7 @@ import os
 import posixpath
 import shutil
 import stat
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import groupby
@@ -13,7 +14,7 @@ from mcp_assay.adapters.sandbox.bubblewrap.linux import acting_as
 from mcp_assay.adapters.sandbox.trace import normalise
 from mcp_assay.engine.ports.sandbox import Seed
 
-_FOLDER = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
+_FOLDER = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW if sys.platform == "linux" else 0
 _MAX_STEPS = 64  # A maze of links must not hold us up.
 
 

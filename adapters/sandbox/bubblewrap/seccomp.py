@@ -1,7 +1,6 @@
 """Refuses the calls that reach past namespaces, the trace or the memory cap."""
 
 import errno
-import socket
 import struct
 
 from mcp_assay.adapters.sandbox.bubblewrap.linux import CLONE_NEWUSER
@@ -24,7 +23,7 @@ _MISSING = {
 _CLONE, _UNSHARE, _SOCKET = (56, 220), (272, 97), (41, 198)
 ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 # Others, such as AF_VSOCK, are not held by a network namespace.
-_FAMILIES = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK)
+_FAMILIES = (1, 2, 10, 16)  # AF_UNIX, AF_INET, AF_INET6, AF_NETLINK
 
 _LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
 _NUMBER, _ARCHITECTURE, _FIRST_ARGUMENT = 0, 4, 16
