@@ -48,6 +48,21 @@ def command(args: Namespace) -> list[str]:
     return split_command(words[0]) if len(words) == 1 and not os.path.exists(words[0]) else words
 
 
+def add_sandbox_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("the sandbox")
+    group.add_argument(
+        "--sandbox",
+        choices=["auto", "bubblewrap", "docker"],
+        default="auto",
+        help="auto takes the first that passes its self-check",
+    )
+    group.add_argument(
+        "--image",
+        default="",
+        help="use Docker, with this image; it needs python3 (3.11 or later), strace and setpriv",
+    )
+
+
 def add_grant_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("what the target is given")
     for flag, metavar, text in (
@@ -57,12 +72,7 @@ def add_grant_options(parser: ArgumentParser) -> None:
         ("--service", "COMMAND", "start a throwaway back end inside the sandbox first"),
     ):
         group.add_argument(flag, metavar=metavar, help=text, action="append", default=[])
-    group.add_argument(
-        "--sandbox",
-        choices=["auto", "bubblewrap", "docker"],
-        default="auto",
-        help="auto takes the first that passes its self-check",
-    )
+    add_sandbox_options(parser)
     group.add_argument(
         "--build", action="store_true", help="allow install scripts and builds, in the sandbox"
     )
@@ -118,6 +128,7 @@ def granted(args: Namespace) -> TargetRequest:
         mounts=[_mount(text) for text in args.mount],
         services=args.service,
         sandbox=args.sandbox,
+        image=args.image,
         build=args.build,
         start_timeout=args.start_timeout,
     )

@@ -102,6 +102,16 @@ async def test_a_dead_tracer_is_a_fault_and_ends_the_target():
         assert not alive(started)
 
 
+async def test_cannot_see_the_tracer():
+    script = "cat /proc/[0-9]*/comm; grep TracerPid /proc/self/status; readlink /proc/[0-9]*/fd/*"
+    ran = await run(Bubblewrap(), shell(script))
+    assert "strace" not in ran.output
+    assert "TracerPid:\t0" in ran.output
+    # Its three streams and the pipe-less descriptors of the first process, but no log.
+    assert len({word for word in ran.words if word.startswith("pipe:")}) == 3
+    assert not [word for word in ran.words if word.startswith("/")]
+
+
 async def test_calls_that_reach_past_the_namespaces_are_refused():
     code = """
         attempt(socket.socket, socket.AF_VSOCK)

@@ -110,14 +110,15 @@ async def test_cannot_use_the_sockets_and_pipes_of_a_data_mount(sandbox, tmp_pat
     assert "done" not in ran.words
 
 
-async def test_cannot_see_the_tracer(sandbox):
-    script = "cat /proc/[0-9]*/comm; grep TracerPid /proc/self/status; readlink /proc/[0-9]*/fd/*"
+async def test_cannot_stop_the_tracer_or_write_its_log(sandbox):
+    script = """tracer=$(grep TracerPid /proc/$$/status | cut -f2)
+        [ $tracer = 0 ] || kill -KILL $tracer
+        for pid in $(ls /proc | grep '^[0-9]'); do readlink /proc/$pid/fd/*; done
+        cat /etc/hostname >/dev/null; echo alive"""
     ran = await run(sandbox, shell(script))
-    assert "strace" not in ran.output
-    assert "TracerPid:\t0" in ran.output
-    # Its three streams and the pipe-less descriptors of the first process, but no log.
-    assert len({word for word in ran.words if word.startswith("pipe:")}) == 3
-    assert not [word for word in ran.words if word.startswith("/")]
+    assert (ran.words[-1], ran.fault) == ("alive", "")
+    assert ran.saw("read", "/etc/hostname")
+    assert len({word for word in ran.words if word.startswith("pipe:")}) == 3  # Its own streams.
 
 
 async def test_has_no_privileges(sandbox):

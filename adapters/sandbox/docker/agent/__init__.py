@@ -1,0 +1,1 @@
+"""What runs in the container, as root, beside the target. It has only the standard library."""
