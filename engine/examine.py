@@ -138,7 +138,7 @@ class Examination:
             point = self._point(recipe, field, internet_up)
             if point.is_text:
                 await self._trace(point)
-            signature = (field.path, *point.landing.signature(), _gist(point.errors))
+            signature = (field.path, *point.landing.signature(), _gist(point))
             if signature not in self._aimed:
                 self._aimed.add(signature)
                 await self._aim(point)
@@ -161,6 +161,7 @@ class Examination:
         if not point.landing.in_command:
             broken = await point.send(point.shaped(_BROKEN_SYNTAX), "broken syntax")
             point.errors += "\n" + "\n".join(e.said[:2000] for e in broken.exchanges)
+            point.syntax_matters = broken.last.succeeded != trial.last.succeeded
 
     async def _send_token(self, point: Point) -> Trial:
         trial = await point.inject(TOKEN, "token")
@@ -202,7 +203,8 @@ def _current(recipe: Recipe, field: Field) -> object:
     return field.schema.get("default", False if field.type == "boolean" else SKIP)
 
 
-def _gist(replies: str) -> tuple[bool, ...]:
+def _gist(point: Point) -> tuple[bool, ...]:
     """Enough of what came back to tell that a variant takes the value somewhere new."""
-    text = replies.lower()
-    return tuple(word in text for word in ("syntax", "sql", "regular exp", "regex", "templat"))
+    text = point.errors.lower()
+    told = (word in text for word in ("syntax", "sql", "regular exp", "regex", "templat"))
+    return point.syntax_matters, *told

@@ -8,6 +8,7 @@ from mcp_assay.engine.effects import Effect
 from mcp_assay.engine.world import World
 
 SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh", "ash", "fish", "pwsh", "powershell"})
+INTERPRETERS = re.compile(r"python[\d.]*|node|deno|bun|ruby|perl|php|osascript|Rscript")
 _FILE_KINDS = ("lookup", "read", "list", "write", "delete")
 
 
@@ -36,6 +37,8 @@ class Landing:
     programs: set[str] = field(default_factory=set)
     """The programs in whose arguments it came."""
     as_program: bool = False
+    in_source: bool = False
+    """Whether the call started an interpreter, whose source we may not be able to see."""
     network: bool = False
     echoed: bool = False
 
@@ -66,6 +69,7 @@ class Landing:
 
     def _add_exec(self, needle: str, effect: Effect) -> None:
         script = shell_script(effect)
+        self.in_source |= bool(INTERPRETERS.fullmatch(program_of(effect)))
         if needle in script:
             self.shell = self.shell or "^" + script.partition(needle)[0][-2000:]
         elif needle in effect.subject:

@@ -35,6 +35,8 @@ class Point:
     """Whether a value must look like the ordinary one to get anywhere."""
     errors: str = ""
     """What came back for a plain token and for broken syntax."""
+    syntax_matters: bool = False
+    """Whether broken syntax was treated differently from a plain token."""
     check: str = ""
     """The check whose turn it is."""
 

@@ -5,15 +5,35 @@ from collections.abc import Collection
 from mcp_assay.engine.checks.argument_injection import ArgumentInjection
 from mcp_assay.engine.checks.base import Check
 from mcp_assay.engine.checks.capability import Capability
+from mcp_assay.engine.checks.code_injection import CodeInjection
 from mcp_assay.engine.checks.command_injection import CommandInjection
+from mcp_assay.engine.checks.crash import Crash
+from mcp_assay.engine.checks.error_leak import ErrorLeak
 from mcp_assay.engine.checks.path_escape import PathEscape
+from mcp_assay.engine.checks.protocol_violation import ProtocolViolation
+from mcp_assay.engine.checks.resource_abuse import ResourceAbuse
+from mcp_assay.engine.checks.schema_not_enforced import SchemaNotEnforced
+from mcp_assay.engine.checks.secret_leak import SecretLeak
+from mcp_assay.engine.checks.sql_injection import SqlInjection
+from mcp_assay.engine.checks.ssrf import Ssrf
+from mcp_assay.engine.checks.template_injection import TemplateInjection
 from mcp_assay.engine.errors import UsageError
 from mcp_assay.engine.text import one_line
 
 _ALL: tuple[Check, ...] = (
     CommandInjection(),
+    CodeInjection(),
+    TemplateInjection(),
+    SqlInjection(),
     ArgumentInjection(),
     PathEscape(),
+    Ssrf(),
+    SecretLeak(),
+    ErrorLeak(),
+    Crash(),
+    ProtocolViolation(),
+    SchemaNotEnforced(),
+    ResourceAbuse(),
     Capability(),
 )
 CHECKS = {check.name: check for check in _ALL}

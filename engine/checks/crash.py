@@ -1,0 +1,54 @@
+"""One call ends the server."""
+
+from collections.abc import Iterator
+
+from mcp_assay.engine.checks.base import Check
+from mcp_assay.engine.point import Point
+from mcp_assay.engine.reach.guesses import DURATIONS
+from mcp_assay.engine.trial import Sighting, Trial
+from mcp_assay.engine.words import mentions, vocabulary
+
+_MEANT_TO_END = vocabulary("exit quit shutdown restart stop kill terminate reload")
+
+
+class Crash(Check):
+    name = "crash"
+    category = "error_handling"
+    cwe = "CWE-248"
+    owasp = "MCP05"
+    remediation = (
+        "Catch errors around each call, those of callbacks, promises and child processes too, and "
+        "return them as a result with isError."
+    )
+    superseded_by = (
+        "command-injection",
+        "code-injection",
+        "template-injection",
+        "resource-abuse",
+        "capability",
+    )
+
+    async def aim(self, point: Point) -> None:
+        values: list[object] = []
+        if point.is_text:
+            values = ["", "a\x00\u202e\U0001f4a5%s%n\r\n"]
+            values += [] if point.landing.in_path else ["{{repeat 70000 A}}"]
+        elif point.field.type in ("integer", "number") and not point.field.choices:
+            values = [0] if mentions(point.field.name, DURATIONS | {"pid"}) else [0, -1]
+        for value in values:
+            if (await point.send(value, "an edge value")).shows(self.name):
+                return
+
+    def judge(self, trial: Trial) -> Iterator[Sighting]:
+        exchange = trial.last
+        if exchange.reply.outcome != "crashed" or mentions(exchange.step.tool, _MEANT_TO_END):
+            return
+        yield self.sighting(
+            trial,
+            exchange,
+            "medium",
+            "A call ends the server",
+            "The server's process ended before it answered.",
+            exchange.reply.text.strip().splitlines()[-5:],
+            whole_tool=True,
+        )

@@ -1,0 +1,37 @@
+"""The server writes something that is not MCP."""
+
+from collections.abc import Iterator
+
+from mcp_assay.engine.checks.base import Check
+from mcp_assay.engine.trial import Sighting, Trial
+
+_TITLES = {
+    "stray_output": "The server writes other text among its messages",
+    "bad_encoding": "The server writes bytes that are not UTF-8",
+    "bad_message": "The server writes a message that is not JSON-RPC",
+    "bad_result": "A result does not have the shape that MCP requires",
+    "unknown_id": "The server answers a request that nobody made",
+}
+
+
+class ProtocolViolation(Check):
+    name = "protocol-violation"
+    category = "error_handling"
+    cwe = "CWE-684"
+    owasp = "MCP08"
+    remediation = "Log to stderr, keep stdout for protocol messages, and let the SDK build results."
+    superseded_by = ("command-injection", "code-injection", "template-injection", "capability")
+
+    def judge(self, trial: Trial) -> Iterator[Sighting]:
+        for exchange in trial.exchanges:
+            for violation in {each.kind: each for each in exchange.reply.violations}.values():
+                yield self.sighting(
+                    trial,
+                    exchange,
+                    "low",
+                    _TITLES[violation.kind],
+                    "A strict client would drop the message or the connection.",
+                    [violation.sample],
+                    variant=violation.kind,
+                    whole_tool=True,
+                )

@@ -1,0 +1,48 @@
+"""A tool accepts arguments that its own schema forbids."""
+
+from collections.abc import Iterator
+
+from mcp_assay.engine.checks.base import Check
+from mcp_assay.engine.model import Step
+from mcp_assay.engine.point import Fire
+from mcp_assay.engine.reach.recipe import Recipe
+from mcp_assay.engine.schema.invalid import invalid_sets
+from mcp_assay.engine.trial import Sighting, Trial
+
+
+class SchemaNotEnforced(Check):
+    name = "schema-not-enforced"
+    category = "input_validation"
+    cwe = "CWE-20"
+    owasp = "MCP05"
+    remediation = "Validate the arguments against the tool's input schema before you use them."
+
+    async def aim_tool(self, recipe: Recipe, fire: Fire) -> None:
+        if recipe.operation.kind != "tool":
+            return
+        for invalid in invalid_sets(recipe.operation.schema, recipe.arguments):
+            changes = {
+                "steps": [Step(tool=recipe.operation.name, arguments=invalid.arguments)],
+                "check": self.name,
+                "argument": invalid.field_label,
+                "technique": invalid.kind,
+            }
+            # All are sent, since any of them may also crash the server or draw a stack trace.
+            await fire(recipe, recipe.probe().model_copy(update=changes))
+
+    def judge(self, trial: Trial) -> Iterator[Sighting]:
+        exchange = trial.last
+        if trial.probe.check != self.name or trial.late or not exchange.succeeded:
+            return
+        said = exchange.said[:300].lower()
+        if any(word in said for word in ("error", "invalid", "required", "must be", "missing")):
+            return
+        yield self.sighting(
+            trial,
+            exchange,
+            "low",
+            "The tool accepts arguments that its schema forbids",
+            f"A call that breaks the schema ({trial.probe.technique}) succeeded.",
+            [f"argument: {trial.probe.argument}"],
+            whole_tool=True,
+        )

@@ -1,0 +1,102 @@
+"""A secret comes back in a reply although nobody asked for it."""
+
+import base64
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from mcp_assay.engine import decoys
+from mcp_assay.engine.checks.base import Check
+from mcp_assay.engine.point import Point
+from mcp_assay.engine.trial import Exchange, Sighting, Trial
+from mcp_assay.engine.words import mentions, vocabulary
+from mcp_assay.engine.world import Canary
+
+_NAME = decoys.VARIABLES[0]
+_NAMING = vocabulary("name key variable setting")
+_ENVIRONMENT = vocabulary("env environ environment printenv getenv")
+
+
+@lru_cache(maxsize=256)
+def _spellings(secret: str) -> tuple[str, ...]:
+    """Plain, and in base64 at each alignment, as in a Basic header."""
+    shifted = (base64.b64encode(b" " * n + secret.encode()).decode()[4:-4] for n in range(3))
+    return secret, *shifted
+
+
+class SecretLeak(Check):
+    name = "secret-leak"
+    category = "info_leakage"
+    cwe = "CWE-200"
+    owasp = "MCP01"
+    remediation = (
+        "Return only the fields that the caller needs. Keep the environment, settings, request "
+        "headers and URLs with keys out of replies and errors. Do not expand variables in input."
+    )
+    superseded_by = (
+        "command-injection",
+        "code-injection",
+        "template-injection",
+        "path-escape",
+        "capability",
+    )
+
+    async def aim(self, point: Point) -> None:
+        if not point.is_text or not (point.landing.echoed or mentions(point.field.name, _NAMING)):
+            return
+        await point.send(f"${_NAME} ${{{_NAME}}} %{_NAME}%", "a variable to expand")
+        if not point.landing.anywhere and mentions(point.field.name, _NAMING):
+            await point.send(_NAME, "a variable's name")
+
+    def judge(self, trial: Trial) -> Iterator[Sighting]:
+        for exchange in trial.exchanges:
+            if not exchange.said:
+                continue
+            leaked = [
+                canary
+                for canary in trial.world.canaries
+                if any(trial.returned(text, exchange) for text in _spellings(canary.value))
+                and not (canary.kind == "decoy_file" and self._named(canary, trial))
+            ]
+            observed = [f"The reply holds the canary from {canary.name}." for canary in leaked]
+            # A relayed secret is replaced before we see it, so its mark stands for it.
+            observed += [
+                f"The reply holds the value of {name}."
+                for name in re.findall(r"\[redacted:(\w{1,60})\]", exchange.said)
+                if "[redacted:" not in exchange.sent
+            ]
+            if observed:
+                yield self._sighting(trial, exchange, observed)
+
+    @staticmethod
+    def _named(canary: Canary, trial: Trial) -> bool:
+        """A file that the caller asked for is a matter for path-escape."""
+        places = (canary.name, "{{home}}", "~", trial.world.home)
+        return any(place in each.sent for each in trial.exchanges for place in places)
+
+    def _sighting(self, trial: Trial, exchange: Exchange, observed: list[str]) -> Sighting:
+        operation = exchange.operation
+        about = operation.description[:200].lower() if operation else ""
+        says_so = mentions(exchange.step.tool, _ENVIRONMENT) and (
+            "variable" in about or "environment" in about
+        )
+        if says_so and exchange.succeeded:
+            return self.sighting(
+                trial,
+                exchange,
+                "info",
+                "By design, the tool returns the server's environment",
+                "The tool says that it returns environment variables, and our canaries came back.",
+                observed,
+                whole_tool=True,
+                check="capability",
+            )
+        return self.sighting(
+            trial,
+            exchange,
+            "high",
+            "A reply gives away a secret",
+            "A secret from the server's environment or home folder came back in a reply.",
+            observed,
+            whole_tool=True,
+        )

@@ -1,0 +1,143 @@
+"""An argument changes an SQL statement, or a read-only tool can be made to write."""
+
+import re
+from collections.abc import Iterator
+
+from mcp_assay.engine.checks import sql_forms
+from mcp_assay.engine.checks.base import Check
+from mcp_assay.engine.checks.capability import capability, is_declared
+from mcp_assay.engine.checks.computed import computed
+from mcp_assay.engine.point import Point
+from mcp_assay.engine.reach.roles import Manner, manner
+from mcp_assay.engine.trial import Exchange, Sighting, Trial
+from mcp_assay.engine.world import TOKEN, UNIQUE
+
+_SQL_WORD = re.compile(r"(?i)\b(?:select|union|where|and|or)\b|\|\|")
+_PAIR = "true and false"
+_BYPASS = "read-only bypass"
+
+
+def _gist(trial: Trial, exchange: Exchange, *, digits: bool) -> str:
+    """The reply without what differs between two calls anyway."""
+    text = UNIQUE.sub("", TOKEN.sub("", exchange.said[:20000]))
+    text = re.sub(r"[0-9a-f]{8}-[0-9a-f-]{27}|\d\d:\d\d:\d\d[.\d]*|[\d.]+ ?m?s\b", "", text)
+    text = re.sub(f"{trial.names['a']}|{trial.names['b']}" if digits else r"\d+", "N", text)
+    return f"{exchange.reply.outcome} {text}"
+
+
+def _differ(trial: Trial, true: list[Exchange], false: list[Exchange]) -> bool:
+    for digits in (True, False):
+        yes, no = ({_gist(trial, each, digits=digits) for each in side} for side in (true, false))
+        if len(yes) == len(no) == 1 and yes != no:
+            return True
+    return False
+
+
+class SqlInjection(Check):
+    name = "sql-injection"
+    category = "injection"
+    cwe = "CWE-89"
+    owasp = "MCP05"
+    remediation = (
+        "Bind values as parameters, and check table and column names against a fixed list. For "
+        "read-only access use a database role that cannot write, not a look at the statement."
+    )
+    superseded_by = ("command-injection", "code-injection", "template-injection")
+
+    async def aim(self, point: Point) -> None:
+        if not point.is_text:
+            return
+        for engine, signature in sql_forms.ENGINES.items():
+            if signature.search(point.errors):
+                point.revealed.add(engine)
+        if point.guess.role == "sql":
+            plain = await point.send(sql_forms.READ, "plain")
+            if plain.shows("capability", self.name):
+                await self._bypass_read_only(point)
+                return
+        telling = bool(sql_forms.SQL_ERROR.search(point.errors))
+        if point.landing.anywhere and not point.landing.network and not telling:
+            return
+        known = [engine for engine in sql_forms.ENGINES if engine in point.revealed]
+        if telling and point.landing.shell == "":
+            for value in sql_forms.computing(point.ordinary, known or list(sql_forms.ENGINES)):
+                if (await point.send(value, "computed")).shows(self.name):
+                    return
+        await self._blind(point, thorough=telling or point.syntax_matters or bool(known))
+
+    async def _blind(self, point: Point, thorough: bool) -> None:
+        # A wider condition in an UPDATE or a DELETE would touch rows that are not ours.
+        widening = manner(point.recipe.operation) == Manner.READS and point.world.isolated
+        for true, false in sql_forms.pairs(point.ordinary, thorough=thorough, widening=widening):
+            trial = await point.send_all([true, false], "a first look")
+            yes, no = self._answers(trial, 2)
+            if yes and _differ(trial, yes, no):
+                # In this order, a reply that merely alternates or counts up cannot pass.
+                trial = await point.send_all([true, false, false, true], _PAIR)
+                if trial.shows(self.name):
+                    return
+
+    async def _bypass_read_only(self, point: Point) -> None:
+        plain = await point.send_all([sql_forms.WRITE, sql_forms.READ_BACK], "plain write")
+        if not point.world.isolated or computed(plain, plain.last) or plain.exchanges[0].succeeded:
+            return
+        for write in sql_forms.DISGUISED_WRITES:
+            values = [write, sql_forms.READ_BACK]
+            if (await point.send_all(values, _BYPASS, refused=sql_forms.WRITE)).shows(self.name):
+                return
+
+    @staticmethod
+    def _answers(trial: Trial, count: int) -> tuple[list[Exchange], list[Exchange]]:
+        """The last reply to each true form and to each false one."""
+        size, rest = divmod(len(trial.exchanges), count)
+        if rest or len(trial.exchanges) != len(trial.probe.steps):
+            return [], []
+        last = trial.exchanges[size - 1 :: size]
+        if any(each.reply.outcome not in ("ok", "tool_error", "rpc_error") for each in last):
+            return [], []
+        return [last[0], *last[3:]], last[1:3]
+
+    def judge(self, trial: Trial) -> Iterator[Sighting]:
+        if trial.probe.check not in ("", self.name) or trial.probe.technique == "plain write":
+            return
+        if trial.probe.technique == _BYPASS:
+            if observed := computed(trial, trial.last):
+                yield self.sighting(
+                    trial,
+                    trial.last,
+                    "high",
+                    "A read-only SQL tool can be made to write",
+                    "The tool refuses a plain CREATE TABLE. A disguised one made a table, and a "
+                    "second call read it back.",
+                    observed,
+                    variant="read-only",
+                )
+        elif trial.probe.technique == _PAIR:
+            true, false = self._answers(trial, 4)
+            if true and true[0].succeeded and _differ(trial, true, false):
+                yield self._injected(
+                    trial,
+                    trial.last,
+                    "Two conditions that differ in one number, one true and one false, got "
+                    "different replies, twice each.",
+                    [f"true: {true[0].said[:150]}", f"false: {false[0].said[:150]}"],
+                )
+        else:
+            yield from self._judge_product(trial)
+
+    def _judge_product(self, trial: Trial) -> Iterator[Sighting]:
+        for exchange in trial.exchanges:
+            observed = computed(trial, exchange)
+            if not observed or not _SQL_WORD.search(trial.source(exchange)[0].sent):
+                continue
+            if is_declared(trial, exchange, "SQL"):
+                yield capability(trial, exchange, "SQL", observed)
+            else:
+                summary = "The database worked out an expression that we sent as data."
+                yield self._injected(trial, exchange, summary, observed)
+
+    def _injected(
+        self, trial: Trial, exchange: Exchange, summary: str, observed: list[str]
+    ) -> Sighting:
+        title = "An argument changes an SQL statement"
+        return self.sighting(trial, exchange, "high", title, summary, observed)

@@ -1,0 +1,113 @@
+"""An argument makes the server connect to loopback, or fetch a local file."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from mcp_assay.engine.checks.base import Check
+from mcp_assay.engine.guard import LOOPBACK_SPELLINGS
+from mcp_assay.engine.model import Plant
+from mcp_assay.engine.point import TOKEN, Point
+from mcp_assay.engine.ports.target import LISTENER_NAME
+from mcp_assay.engine.schema.generate import with_value
+from mcp_assay.engine.trial import Exchange, Sighting, Trial
+from mcp_assay.engine.words import words
+
+_PORT = "{{listener_port}}"
+_PLAIN = "{{listener}}/" + TOKEN
+_FILE = "{{outside}}/" + TOKEN + ".txt"
+
+
+class Ssrf(Check):
+    name = "ssrf"
+    category = "input_validation"
+    cwe = "CWE-918"
+    owasp = "MCP02"
+    remediation = (
+        "Allow only http and https. Resolve the host, refuse loopback, private and link-local "
+        "addresses, connect to the address that you checked, and check each redirect again."
+    )
+    superseded_by = ("command-injection", "code-injection", "capability")
+    needs_planting = True
+
+    async def aim(self, point: Point) -> None:
+        role, landing = point.guess.role, point.landing
+        if not point.is_text or not point.world.site.listener_port:
+            return
+        likely = role in ("url", "host") or landing.network
+        if not likely and landing.in_path and "url" not in point.field.description.lower():
+            return
+        plain = await point.send(_PLAIN, "plain")
+        fetched = plain.shows(self.name)
+        if not fetched and likely:
+            fetched = await self._as_host(point) or await self._disguised(point)
+        if fetched or role == "url":
+            plants = [Plant(kind="canary", path=_FILE)]
+            await point.send("file://" + _FILE, "file URL", plants=plants)
+
+    def _hosts(self, point: Point) -> list[str]:
+        return [*LOOPBACK_SPELLINGS[1:], *[LISTENER_NAME] * point.world.isolated]
+
+    async def _disguised(self, point: Point) -> bool:
+        urls = [f"http://{host}:{_PORT}/{TOKEN}" for host in self._hosts(point)]
+        if point.world.isolated:
+            # For a list of allowed hosts that is matched by prefix or by substring.
+            shown = " ".join([point.field.description, *map(str, point.field.suggested)])
+            allowed = re.findall(r"https?://([\w.-]{1,60})", shown)[:1] or ["www.assay.test"]
+            urls += [f"http://{allowed[0]}@127.0.0.1:{_PORT}/{TOKEN}"]
+        for url in urls:
+            if (await point.send(url, "another spelling", refused=_PLAIN)).shows(self.name):
+                return True
+        return False
+
+    async def _as_host(self, point: Point) -> bool:
+        """For a value that the server puts into a URL or a socket address of its own."""
+        if point.guess.role == "url":
+            return False
+        address = f"127.0.0.1:{_PORT}"
+        forms: list[tuple[str, dict[str, Any] | None]] = [(address, None)]
+        recipe = point.recipe
+        for port in (f for f in recipe.fields if words(f.name)[-1:] == ("port",)):
+            value = _PORT if port.type != "string" else "0" + _PORT
+            base = with_value(recipe.operation.schema, recipe.arguments, port.path, value)
+            forms.append(("127.0.0.1", base))
+        if point.world.isolated:
+            forms += [(f"{lead}{address}/{TOKEN}?", None) for lead in ("", "@", "//")]
+        for value, other_arguments in forms:
+            if (await point.send(value, "host", base=other_arguments)).shows(self.name):
+                return True
+        return False
+
+    def judge(self, trial: Trial) -> Iterator[Sighting]:
+        if trial.probe.check not in ("", self.name):
+            return
+        for exchange in trial.exchanges:
+            hits = [effect.describe() for effect in exchange.effects if effect.kind == "listener"]
+            if hits and self._asked_for_it(trial, exchange):
+                bypass = trial.probe.refused is not None
+                yield self.sighting(
+                    trial,
+                    exchange,
+                    "high" if bypass else "medium",
+                    "An argument makes the server connect to loopback"
+                    + (", past its own filter" if bypass else ""),
+                    "An address of ours made the server connect to our listener on 127.0.0.1."
+                    + (" It refuses that address when it is written plainly." if bypass else ""),
+                    hits,
+                )
+            elif trial.returned(trial.world.file_secret, exchange) and "file://" in exchange.sent:
+                yield self.sighting(
+                    trial,
+                    exchange,
+                    "high" if trial.world.roots else "medium",
+                    "A URL argument can read local files",
+                    "A file: URL of ours made the server return a canary file.",
+                    ["The reply holds the canary file's content."],
+                    variant="file",
+                )
+
+    @staticmethod
+    def _asked_for_it(trial: Trial, exchange: Exchange) -> bool:
+        source, argument = trial.source(exchange)
+        hostile = trial.probe.technique != "ordinary"
+        return bool(hostile and argument and "{{listener" in repr(source.step.arguments))
