@@ -7,6 +7,7 @@ from mcp_assay.engine.bench import Bench, Observer
 from mcp_assay.engine.checks.base import Survey
 from mcp_assay.engine.checks.registry import enabled
 from mcp_assay.engine.coverage import coverage_of, why_unreached
+from mcp_assay.engine.crossing import cross
 from mcp_assay.engine.errors import StartError, UsageError
 from mcp_assay.engine.events import PhaseStarted, Planned
 from mcp_assay.engine.examine import Examination, OverBudget
@@ -66,6 +67,7 @@ class Audit:
         deleters = [op for op in self.operations if manner(op) == Manner.DELETES]
         phases = [
             ("probe", [self._tool_task(operation) for operation in safe]),
+            ("chain", [Task("crossing", self._cross)]),
             ("probe", [self._tool_task(operation) for operation in deleters]),
             *(("widen", stage(self)) for stage in stages),
             ("survey", [Task("survey", self._survey)]),
@@ -147,6 +149,13 @@ class Audit:
         else:
             unit.unreached.append(why_unreached(name, recipe, self.calls_tools))
         unit.coverage += coverage_of(name, bench, examination, bool(cut_short))
+
+    async def _cross(self, bench: Bench, unit: Unit) -> None:
+        try:
+            if self.subject.isolated:
+                await cross(bench, list(self.reach.recipes.values()), self.revealed)
+        except StartError as error:
+            unit.gaps.append(f"Chains across tools were cut short: {error.cause}")
 
     async def _survey(self, bench: Bench, unit: Unit) -> None:
         """Lists again, waits for what is still to come, and runs the checks of the whole server."""

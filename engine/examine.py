@@ -2,15 +2,16 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from mcp_assay.engine.bench import Bench
 from mcp_assay.engine.checks.base import Check
+from mcp_assay.engine.landing import Landing
 from mcp_assay.engine.model import Probe, Step
 from mcp_assay.engine.point import TOKEN, Point
 from mcp_assay.engine.reach.plan import with_fresh_names
-from mcp_assay.engine.reach.recipe import Recipe
+from mcp_assay.engine.reach.recipe import Recipe, merged
 from mcp_assay.engine.schema.fields import Field
 from mcp_assay.engine.schema.generate import SKIP, value_at, with_value
 from mcp_assay.engine.trial import Exchange, Trial
@@ -36,11 +37,11 @@ class Examination:
         self.blocked: Counter[str] = Counter()
         self.passed_over: set[str] = set()
         """Checks that were not run on an argument, because another finding explains it."""
-        self.done: set[str] = set()
         self._bench = bench
         self._revealed = revealed
         self._found: set[tuple[str, str]] = set()
         self._restarts = 0
+        self._restarted = False
         self._deadline = time.monotonic() + MAX_SECONDS
         self._aimed: set[tuple[object, ...]] = set()
 
@@ -58,12 +59,33 @@ class Examination:
         for check in self._bench.checks:
             await check.aim_tool(recipe, self.fire)
 
-    async def across(self, field: Field, followers: list[Step]) -> None:
-        """Aims at an argument whose value other tools use later."""
-        point = self._point(self.recipe, field, True)
+    async def across(self, field: Field, followers: list[Step], setup: list[Step]) -> None:
+        """Aims at an argument whose value one of `followers` uses later."""
+        recipe = replace(self.recipe, setup=merged(self.recipe.setup, setup))
+        point = self._point(recipe, field, True)
         point.followers = followers
-        await self._trace(point)
-        await self._aim(point)
+        point.keeps_shape = point.guess.role in ("path", "url")
+        trial = await point.inject(TOKEN, "token")
+        if not trial.exchanges[0].succeeded:
+            return
+        if not self._restarted and not all(each.succeeded for each in trial.exchanges):
+            # What earlier probes stored may be what the followers now choke on.
+            self._restarted = True
+            await self._bench.session.close()
+            trial = await point.inject(TOKEN, "token")
+        echoed = False
+        for follower, exchange in zip(followers, trial.exchanges[1:], strict=False):
+            landing = Landing()
+            landing.add(trial.token, exchange.effects, trial.world)
+            echo = not echoed and trial.token in exchange.said
+            if landing.anywhere or echo:
+                echoed |= echo
+                point = replace(
+                    point, followers=[follower], landing=landing, errors=exchange.said[:2000]
+                )
+                await self._aim(
+                    point, [check for check in self._bench.checks if check.second_order]
+                )
 
     async def fire(self, recipe: Recipe, probe: Probe) -> Trial:
         if time.monotonic() > self._deadline:
@@ -141,7 +163,7 @@ class Examination:
             signature = (field.path, *point.landing.signature(), _gist(point))
             if signature not in self._aimed:
                 self._aimed.add(signature)
-                await self._aim(point)
+                await self._aim(point, self._bench.checks)
 
     async def _trace(self, point: Point) -> None:
         """Sends a harmless token, first looking like the ordinary value where that has a shape."""
@@ -178,8 +200,8 @@ class Examination:
             programs = [effect for effect in exchange.effects if effect.kind == "exec"]
             point.landing.add(value, programs, point.world)
 
-    async def _aim(self, point: Point) -> None:
-        for check in self._bench.checks:
+    async def _aim(self, point: Point, checks: Sequence[Check]) -> None:
+        for check in checks:
             if type(check).aim is Check.aim or (check.name, point.field.label) in self._found:
                 continue
             if any((cause, point.field.label) in self._found for cause in check.superseded_by):

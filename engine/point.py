@@ -102,7 +102,8 @@ class Point:
         arguments = with_value(
             schema, base or self.recipe.arguments, self.field.path, value, choose
         )
-        return Step(tool=self.recipe.operation.name, arguments=arguments)
+        name = "step1" if self.followers else ""
+        return Step(tool=self.recipe.operation.name, arguments=arguments, name=name)
 
     async def send(
         self,

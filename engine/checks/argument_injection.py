@@ -26,6 +26,7 @@ class ArgumentInjection(Check):
         "Put `--` before the value, or refuse values that start with `-`. Pass a value as one "
         "argument and never split it at spaces."
     )
+    second_order = True
     superseded_by = ("command-injection", "code-injection", "capability")
     needs_trace = True
 

@@ -31,6 +31,8 @@ class Check:
     remediation: ClassVar[str]
     superseded_by: ClassVar[tuple[str, ...]] = ()
     """Checks whose finding on the same argument is the cause of anything that this one sees."""
+    second_order: ClassVar[bool] = False
+    """Whether it also aims at values that one tool stores and another uses."""
     needs_trace: ClassVar[bool] = False
     needs_planting: ClassVar[bool] = False
     needs_call: ClassVar[bool] = True

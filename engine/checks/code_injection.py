@@ -55,6 +55,7 @@ class CodeInjection(Check):
         "Do not pass input to eval, exec, Function or vm, or paste it into source code. Parse it "
         "with a parser for just what you need, or hand it to the script as data."
     )
+    second_order = True
     superseded_by = ("command-injection", "capability")
 
     async def aim(self, point: Point) -> None:

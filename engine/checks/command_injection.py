@@ -50,6 +50,7 @@ class CommandInjection(Check):
         "Start the program with a list of arguments and no shell (execFile or spawn in Node, "
         "subprocess.run([...]) in Python). Home-made quoting and filters get bypassed."
     )
+    second_order = True
     superseded_by = ("capability",)
     needs_planting = True
 

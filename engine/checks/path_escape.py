@@ -11,6 +11,8 @@ from mcp_assay.engine.point import TOKEN, Point
 from mcp_assay.engine.trial import Exchange, Sighting, Trial
 from mcp_assay.engine.world import LINK_NAME, SIBLING_SUFFIX, is_within
 
+ACROSS_TOOLS = "across tools"
+
 _STEM = "{{outside}}/" + TOKEN
 _DEPTH = 14
 _CLIMBS = {
@@ -36,6 +38,7 @@ class PathEscape(Check):
         "Resolve the path, symlinks included (realpath), then check that it lies in the allowed "
         "folder by whole components, not by string prefix. Use the resolved path afterwards."
     )
+    second_order = True
     superseded_by = ("command-injection", "code-injection", "capability")
     needs_planting = True
 
@@ -112,6 +115,18 @@ class PathEscape(Check):
 
     def judge(self, trial: Trial) -> Iterator[Sighting]:
         if trial.probe.check not in ("", self.name):
+            return
+        if trial.probe.technique == ACROSS_TOOLS:
+            if len(trial.exchanges) > 1 and trial.returned(trial.world.file_secret, trial.last):
+                yield self.sighting(
+                    trial,
+                    trial.last,
+                    "high" if trial.world.roots else "medium",
+                    "Several tools together read a file that none of them reads alone",
+                    "After the earlier calls, the last returned a canary from outside the root.",
+                    ["The reply holds the canary file's content."],
+                    variant="chain",
+                )
             return
         for exchange in trial.exchanges:
             source, argument = trial.source(exchange)

@@ -42,6 +42,7 @@ class SqlInjection(Check):
         "Bind values as parameters, and check table and column names against a fixed list. For "
         "read-only access use a database role that cannot write, not a look at the statement."
     )
+    second_order = True
     superseded_by = ("command-injection", "code-injection", "template-injection")
 
     async def aim(self, point: Point) -> None:

@@ -27,6 +27,7 @@ class Ssrf(Check):
         "Allow only http and https. Resolve the host, refuse loopback, private and link-local "
         "addresses, connect to the address that you checked, and check each redirect again."
     )
+    second_order = True
     superseded_by = ("command-injection", "code-injection", "capability")
     needs_planting = True
 

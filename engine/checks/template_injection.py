@@ -34,6 +34,7 @@ class TemplateInjection(Check):
         "Keep the template fixed and pass the input to it as a variable. If callers must write "
         "templates, render them in the engine's sandbox, such as Jinja's SandboxedEnvironment."
     )
+    second_order = True
     superseded_by = ("command-injection", "code-injection", "capability")
 
     async def aim(self, point: Point) -> None:
