@@ -10,6 +10,10 @@ from mcp_assay.adapters.hosts import install
 from mcp_assay.adapters.hosts.locations import Machine
 from mcp_assay.adapters.reports.plain import inert
 from mcp_assay.engine.errors import UsageError
+from mcp_assay.server.commands.doctor import run_doctor
+from mcp_assay.server.stopping import run_stoppable
+
+NOT_READY = 1
 
 
 def _host(text: str) -> str:
@@ -87,4 +91,8 @@ def main(args: Namespace) -> int:
         return 0
     options = _serve_options(args.allow_path)
     _tell(install.install(path, args.host, _program(), options, _our_folders()), "Installed", path)
-    return 0
+    # Now, and not in the host's first call, which would time out while an image is built.
+    if run_stoppable(run_doctor()):
+        return 0
+    print("The entry is in place, but no audit can run until what FAILED above is mended.")
+    return NOT_READY

@@ -141,6 +141,7 @@ async def test_an_agent_lists_and_audits_configured_servers(configured, home, as
 @pytest.mark.parametrize("host", HOSTS)
 def test_install_writes_where_the_host_reads(home, capsys, assay_home, host):
     assert main(["install", host, "--allow-path", "."]) == 0
+    assert "audits will use it" in capsys.readouterr().out
     [server] = take_inventory().servers
     assert (server.file.host, server.ours) == (host, True)
     assert os.path.isabs(server.command[0]) and os.access(server.command[0], os.X_OK)
@@ -149,6 +150,12 @@ def test_install_writes_where_the_host_reads(home, capsys, assay_home, host):
         "servers" if host == "vscode" else "mcpServers"
     ]
     assert table["mcp-assay"]["env"]["MCP_ASSAY_HOME"] == str(assay_home)
+
+
+def test_install_tells_when_audits_cannot_run(home, monkeypatch, capsys):
+    monkeypatch.setenv("MCP_ASSAY_CACHE", str(write(home / "a-file", "") / "cache"))
+    assert main(["install", "Claude Desktop"]) == 1
+    assert "FAILED  cache" in capsys.readouterr().out and take_inventory().servers
 
 
 async def tools_served_by(entry, env):
@@ -160,7 +167,7 @@ async def tools_served_by(entry, env):
 async def test_installed_and_wrapped_entries_start_on_a_bare_path(home, tmp_path):
     path, line = config_of("cursor", Machine()), desk(tmp_path / "code", "0")
     write(path, {"mcpServers": {"desk": {"command": sys.executable, "args": line[1:]}}})
-    assert main(["install", "cursor"]) == 0
+    assert cli("install", "cursor", cwd=".").returncode == 0
     before = path.read_bytes()
     assert main(["install", "cursor", "--wrap"]) == 0
     entries = json.loads(path.read_text())["mcpServers"]
