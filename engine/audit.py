@@ -12,7 +12,7 @@ from mcp_assay.engine.errors import StartError, UsageError
 from mcp_assay.engine.events import PhaseStarted, Planned
 from mcp_assay.engine.examine import Examination, OverBudget
 from mcp_assay.engine.lanes import Lanes, Task
-from mcp_assay.engine.model import Artifact, AuditOptions, Probe, Unit
+from mcp_assay.engine.model import DEFINITIONS, Artifact, AuditOptions, Probe, Unit
 from mcp_assay.engine.ports.journal import Journal
 from mcp_assay.engine.ports.target import Catalog, Operation, Target
 from mcp_assay.engine.reach.plan import Reach, call_order
@@ -20,9 +20,6 @@ from mcp_assay.engine.reach.roles import Manner, manner
 from mcp_assay.engine.session import Subject
 from mcp_assay.engine.text import one_line
 from mcp_assay.engine.trial import Trial
-
-DEFINITIONS = "definitions"
-"""The artifact that holds what the server listed."""
 
 FIRST_TRY_SECONDS = 4
 """A tool that is slower than this is put off, so that it does not hold up the rest."""

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 Severity = Literal["info", "low", "medium", "high", "critical"]
 Confidence = Literal["proven", "suspected"]
@@ -10,6 +10,11 @@ FindingStatus = Literal["open", "confirmed", "false_positive", "accepted"]
 RunStatus = Literal["queued", "running", "completed", "incomplete", "failed", "cancelled"]
 Outcome = Literal["finding", "held", "unreached", "blocked", "error"]
 Regime = Literal["bubblewrap", "docker", "declared_container", "unconfined", "remote", "static"]
+Via = Literal["cli", "mcp", "baseline"]
+Novelty = Literal["", "new", "worse", "lapsed", "known"]
+
+DEFINITIONS = "definitions"
+"""The artifact that holds what the server listed."""
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
@@ -79,6 +84,27 @@ class Evidence(Model):
     """Tells apart flaws that share a check, a tool and an argument. Part of the finding's id."""
 
 
+class Basis(Model):
+    """Digests of what a decision rests on. Empty where that is not on record."""
+
+    evidence: str = ""
+    definition: str = ""
+
+
+class Decision(Model):
+    status: FindingStatus
+    reason: str
+    """Free text. An agent's may repeat the target's, so it is untrusted."""
+    via: Via
+    """`mcp` is an agent; the others are a person. `baseline` is a status edited into that file."""
+    by: str = ""
+    at: str = ""
+    run_id: str = ""
+    basis: Basis = Field(default_factory=Basis)
+    lapsed: str = ""
+    """Why it does not hold for this run, in our own words."""
+
+
 class Finding(Model):
     id: str
     check: str
@@ -94,6 +120,13 @@ class Finding(Model):
     cwe: str
     evidence: Evidence
     remediation: str
+    decision: Decision | None = None
+    """The one in force, which gave it its status."""
+    history: list[Decision] = []
+    """Oldest first, lapsed ones included."""
+    basis: Basis = Field(default_factory=Basis)
+    baseline: Novelty = ""
+    """Empty without a baseline. `lapsed`: dismissed there, by a decision that no longer holds."""
 
 
 class Coverage(Model):
@@ -180,10 +213,23 @@ class Unit(Model):
     """Counters, summed over a run's units."""
 
 
+class Replay(Model):
+    verdict: Literal["fixed", "still_there", "not_retested"]
+    reason: str
+    """In our own words."""
+
+
 class ChainResult(Model):
+    replay: Replay | None = None
     steps: list[CallRecord] = []
     findings: list[Finding] = []
     notes: list[str] = []
+
+
+class BaselineSummary(Model):
+    run_id: str
+    absent: list[str] = []
+    """The ids of its findings that this run does not have."""
 
 
 class Report(Model):
@@ -200,6 +246,7 @@ class Report(Model):
     stderr: str = ""
     """The end of the target's stderr after a failed start. Untrusted."""
     calls: int = 0
+    baseline: BaselineSummary | None = None
     findings: list[Finding] = []
     coverage: list[Coverage] = []
     tools: list[str] = []

@@ -7,7 +7,7 @@ from itertools import islice
 from operator import itemgetter
 from typing import Any
 
-from mcp_assay.engine.model import Finding
+from mcp_assay.engine.model import Decision, Finding
 from mcp_assay.engine.text import visible
 
 Result = dict[str, Any]
@@ -87,7 +87,17 @@ def untrusted(*fields: str) -> Result:
 
 
 def finding_brief(finding: Finding) -> Result:
-    """The report's fields but `evidence`, in under 5 KB."""
+    """The report's fields but `evidence` and the history, in under 6 KB."""
     budgets = {"remediation": 1500, "title": 800, "tool": 500, "argument": 500}
-    fields = finding.model_dump(exclude={"evidence"})
-    return {name: fit(value, budgets.get(name, 150)) for name, value in fields.items()}
+    fields = finding.model_dump(exclude={"evidence", "decision", "history", "basis", "baseline"})
+    brief = {name: fit(value, budgets.get(name, 150)) for name, value in fields.items()}
+    if finding.decision:
+        brief["decision"] = decision_brief(finding.decision)
+    elif finding.history:
+        brief["decision_lapsed"] = finding.history[-1].lapsed
+    return brief
+
+
+def decision_brief(decision: Decision) -> Result:
+    fields = decision.model_dump(exclude={"basis"}, exclude_defaults=True)
+    return {name: fit(value, 600 if name == "reason" else 100) for name, value in fields.items()}

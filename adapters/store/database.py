@@ -114,6 +114,12 @@ class Database:
                         await asyncio.shield(self._connection.rollback())
                     raise
 
+    async def compact(self) -> None:
+        """Gives free pages back to the disk. If it cannot, later runs still reuse them."""
+        async with self._turn:
+            with suppress(sqlite3.OperationalError):
+                await self._queries.all("VACUUM")
+
     async def prepare(self) -> None:
         scripts = sorted(MIGRATIONS.glob("*.sql"))
         await self._queries.all("PRAGMA foreign_keys = ON")

@@ -5,6 +5,8 @@ import time
 from datetime import UTC, datetime
 
 from mcp_assay.adapters.store.database import Database, Queries, load
+from mcp_assay.adapters.store.decisions import SAME_SERVER, as_finding, digests_of
+from mcp_assay.engine.decisions import with_basis
 from mcp_assay.engine.errors import UsageError
 from mcp_assay.engine.model import (
     SEVERITIES,
@@ -50,10 +52,6 @@ async def _seq(db: Queries, run_id: str) -> int:
     return int((await run_row(db, run_id))["seq"])
 
 
-def _as_finding(row: sqlite3.Row) -> Finding:
-    return Finding.model_validate({**load(row["data"]), "status": row["status"]})
-
-
 async def _findings(
     db: Queries, run: int, wanted: FindingFilter, limit: int, after: str = ""
 ) -> list[Finding]:
@@ -66,7 +64,7 @@ async def _findings(
             raise UsageError("That cursor is not from this run.", "Start again with no cursor.")
         mark = (last[0], last[1], last[2])
     rows = await db.all(
-        "SELECT data, status FROM findings WHERE run = ? AND severity >= ?"
+        "SELECT data, status, triage FROM findings WHERE run = ? AND severity >= ?"
         " AND ? IN ('', tool) AND ? IN ('', status) AND (-severity, -proven, id) > (?, ?, ?)"
         " ORDER BY severity DESC, proven DESC, id LIMIT ?",
         run,
@@ -76,7 +74,7 @@ async def _findings(
         *mark,
         limit,
     )
-    return [_as_finding(row) for row in rows]
+    return [as_finding(row) for row in rows]
 
 
 async def _tally(db: Queries, run: int) -> Tally:
@@ -155,18 +153,28 @@ class Reads:
     async def finding(self, finding_id: str, run_id: str = "") -> tuple[str, Finding]:
         async with self.database.transaction() as db:
             row = await db.first(
-                "SELECT runs.id, data, findings.status FROM findings JOIN runs ON seq = run"
+                "SELECT runs.id, run, data, findings.status, triage"
+                " FROM findings JOIN runs ON seq = run"
                 " WHERE findings.id = ? AND run <= ? ORDER BY run DESC LIMIT 1",
                 finding_id,
                 await _seq(db, run_id) if run_id else _LAST,
             )
+            digests = await digests_of(db, row["run"]) if row else {}
         if row is None or run_id not in ("", row["id"]):
             raise UsageError(
                 f"There is no finding '{one_line(finding_id, 60)}'"
                 + (" in that run." if run_id else "."),
                 "list_findings gives the ids of a run's findings.",
             )
-        return row["id"], _as_finding(row)
+        return row["id"], with_basis(as_finding(row), digests)
+
+    async def triaged(self, run_id: str) -> list[Finding]:
+        async with self.database.transaction() as db:
+            rows = await db.all(
+                "SELECT data, status, triage FROM findings WHERE run = ? AND triage IS NOT NULL",
+                await _seq(db, run_id),
+            )
+        return [as_finding(row) for row in rows]
 
     async def artifacts(self, run_id: str, kind: str, key: str | None = None) -> list[Artifact]:
         async with self.database.transaction() as db:
@@ -176,10 +184,10 @@ class Reads:
         async with self.database.transaction() as db:
             row = await run_row(db, run_id)
             run = await db.value(
-                "SELECT seq FROM runs WHERE server = ? AND seq < ?"
+                f"SELECT seq FROM runs WHERE {SAME_SERVER} AND seq < ?"
                 " AND EXISTS (SELECT 1 FROM artifacts WHERE run = seq AND kind = ?)"
                 " ORDER BY seq DESC LIMIT 1",
-                row["server"],
+                row["seq"],
                 row["seq"],
                 kind,
             )
@@ -189,6 +197,7 @@ class Reads:
         async with self.database.transaction() as db:
             row = await run_row(db, run_id)
             findings = await _findings(db, row["seq"], FindingFilter(), -1)
+            digests = await digests_of(db, row["seq"]) if findings else {}
             tally = await _tally(db, row["seq"])
             coverage = await db.all("SELECT * FROM coverage WHERE run = ?", row["seq"])
             usage = await db.all("SELECT name, amount FROM usage WHERE run = ?", row["seq"])
@@ -204,7 +213,7 @@ class Reads:
             error=run.error,
             stderr=run.stderr,
             calls=run.calls,
-            findings=findings,
+            findings=[with_basis(finding, digests) for finding in findings],
             coverage=[Coverage.model_validate(dict(cell)) for cell in coverage],
             usage={counter["name"]: counter["amount"] for counter in usage},
             **dict(tally),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mcp_assay.adapters.store.database import Queries, dump
+from mcp_assay.adapters.store.decisions import apply_decisions
 from mcp_assay.engine.model import Outcome, Unit, rank
 
 # When units disagree the last of these wins: a probe that failed may have hidden a flaw.
@@ -43,7 +44,7 @@ async def add_units(db: Queries, run: int, units: Sequence[Unit]) -> None:
 async def add_results(db: Queries, run: int, units: Sequence[Unit]) -> None:
     # Proof outranks severity: a suspicion never replaces a proven finding.
     await db.many(
-        "INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+        "INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?, NULL) ON CONFLICT DO UPDATE"
         " SET severity = excluded.severity, proven = excluded.proven, data = excluded.data"
         " WHERE (excluded.proven, excluded.severity) > (proven, severity)",
         [
@@ -71,6 +72,8 @@ async def add_results(db: Queries, run: int, units: Sequence[Unit]) -> None:
         " ON CONFLICT DO UPDATE SET amount = amount + excluded.amount",
         [(run, name, amount) for unit in units for name, amount in unit.usage.items()],
     )
+    if any(unit.findings or unit.artifacts for unit in units):
+        await apply_decisions(db, run)
 
 
 async def add_remarks(db: Queries, run: int, kind: str, texts: Sequence[str]) -> None:

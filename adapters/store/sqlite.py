@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from mcp_assay.adapters.store.database import Database, Queries, dump, open_database
+from mcp_assay.adapters.store.decisions import add_decision
+from mcp_assay.adapters.store.pruning import prunable
 from mcp_assay.adapters.store.reads import Reads, as_run, run_row
 from mcp_assay.adapters.store.results import add_remarks, add_results, add_units, forget_results
 from mcp_assay.engine.errors import UsageError
 from mcp_assay.engine.events import Event, PhaseStarted, Planned, TargetReady, UnitsFinished
-from mcp_assay.engine.model import RunStatus, TargetInfo, Unit
+from mcp_assay.engine.model import Decision, RunStatus, TargetInfo, Unit
 from mcp_assay.engine.ports.store import LEASE_SECONDS, Lease, LeaseLost, Owner, Run, RunSpec
 
 STORE_FILE = "runs.sqlite3"
@@ -214,6 +216,22 @@ class SqliteStore(Reads):
                 "SELECT seq FROM runs WHERE ended IS NULL AND ? IN (seq, parent)", run
             ):
                 await _end(db, row["seq"], "cancelled")
+
+    async def decide(self, finding_id: str, decision: Decision) -> None:
+        async with self.database.transaction(write=True) as db:
+            run = (await run_row(db, decision.run_id))["seq"]
+            await add_decision(db, run, finding_id, decision)
+
+    async def prune(
+        self, keep: int, ended_before: float, *, server: str = "", dry_run: bool = False
+    ) -> list[str]:
+        async with self.database.transaction(write=True) as db:
+            doomed = await prunable(db, keep, ended_before, server)
+            if dry_run or not doomed:
+                return doomed
+            await db.many("DELETE FROM runs WHERE id = ?", [(run_id,) for run_id in doomed])
+        await self.database.compact()
+        return doomed
 
 
 @asynccontextmanager

@@ -9,6 +9,7 @@ from mcp_assay.engine.events import Event
 from mcp_assay.engine.model import (
     Artifact,
     AuditOptions,
+    Decision,
     Execution,
     Finding,
     FindingStatus,
@@ -52,6 +53,8 @@ class RunSpec(Model):
     name: str = ""
     cwd: str
     options: AuditOptions
+    replay: str = ""
+    """For a chain that replays a finding of its audit: that finding's id."""
     parent: str = ""
     """Set for a chain: the audit that it belongs to. A chain is leased and queued like a run."""
     steps: list[Step] = []
@@ -174,6 +177,17 @@ class Store(Protocol):
 
     async def finding(self, finding_id: str, run_id: str = "") -> tuple[str, Finding]:
         """With the id of its run, by default the latest that has it."""
+
+    async def decide(self, finding_id: str, decision: Decision) -> None:
+        """It counts in the decision's run, and in later runs of that server until it lapses."""
+
+    async def triaged(self, run_id: str) -> list[Finding]:
+        """The findings that have a history."""
+
+    async def prune(
+        self, keep: int, ended_before: float, *, server: str = "", dry_run: bool = False
+    ) -> list[str]:
+        """Deletes ended audits but each server's newest `keep`, and gives their ids."""
 
     async def artifacts(self, run_id: str, kind: str, key: str | None = None) -> list[Artifact]: ...
 

@@ -1,8 +1,14 @@
 """The exit status that a report earns."""
 
-from mcp_assay.engine.model import Report, Severity, rank
+from mcp_assay.engine.decisions import stands
+from mcp_assay.engine.model import Finding, Report, Severity, rank
 
 PASSED, FINDINGS, FAILED, INCOMPLETE = 0, 1, 2, 3
+
+
+def fails_gate(finding: Finding, threshold: Severity) -> bool:
+    severe = rank(finding.severity) >= rank(threshold)
+    return severe and finding.baseline != "known" and stands(finding)
 
 
 def exit_status(report: Report, *, ci: bool, threshold: Severity) -> int:
@@ -10,7 +16,6 @@ def exit_status(report: Report, *, ci: bool, threshold: Severity) -> int:
         return FAILED
     if not ci:
         return PASSED
-    standing = (f for f in report.findings if f.status in ("open", "confirmed"))
-    if any(rank(finding.severity) >= rank(threshold) for finding in standing):
+    if any(fails_gate(finding, threshold) for finding in report.findings):
         return FINDINGS
     return PASSED if report.status == "completed" else INCOMPLETE

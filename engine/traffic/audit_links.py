@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from itertools import islice
 
+from mcp_assay.engine.decisions import stands
 from mcp_assay.engine.model import Finding, Severity, Step, rank
 from mcp_assay.engine.traffic.calls import Call
 
@@ -14,11 +15,11 @@ MAX_CALLS_READ = 100_000
 
 
 def tools_to_deny(findings: Iterable[Finding], least: Severity) -> dict[str, list[Finding]]:
-    """The tools with a proven flaw that nobody has dismissed or accepted."""
+    """The tools with a proven flaw that no person has dismissed or accepted."""
     tools: dict[str, list[Finding]] = {}
     for finding in findings:
-        stands = finding.confidence == "proven" and finding.status in ("open", "confirmed")
-        if stands and rank(finding.severity) >= rank(least):
+        proven = finding.confidence == "proven"
+        if proven and stands(finding) and rank(finding.severity) >= rank(least):
             tools.setdefault(finding.tool, []).append(finding)
     return dict(sorted(tools.items()))
 

@@ -13,6 +13,7 @@ import pytest
 from mcp_assay.adapters.reports.json_report import json_report
 from mcp_assay.adapters.store.owners import is_dead, owner_of
 from mcp_assay.adapters.store.sqlite import STORE_FILE, open_store
+from mcp_assay.engine.decisions import with_basis
 from mcp_assay.engine.errors import StoreError, UsageError
 from mcp_assay.engine.events import PhaseStarted, Planned, TargetReady, UnitsFinished
 from mcp_assay.engine.model import Artifact, Coverage, Execution, TargetInfo, Unit, Unreached
@@ -65,7 +66,7 @@ async def test_a_report_holds_what_was_committed(store):
 async def test_the_strongest_sighting_of_a_finding_is_kept(store, sightings, kept):
     seen = [finding("f", *how, title=str(n)) for n, how in enumerate(sightings)]
     run = await stored_run(store, *(Unit(name=f.title, findings=[f]) for f in seen))
-    assert (await store.report(run)).findings == [seen[kept]]
+    assert (await store.report(run)).findings == [with_basis(seen[kept], {})]
 
 
 @pytest.mark.parametrize(
@@ -285,7 +286,7 @@ async def test_a_full_disk_gives_a_short_error_and_loses_nothing(assay_home):
     committed, message = output.split(" ", 1)
     assert "free some space" in message
     async with open_store(assay_home, "1") as store:
-        assert (await store.report(kept)).findings == [finding()]
+        assert (await store.report(kept)).findings == [with_basis(finding(), {})]
         assert len(await store.units(lease.run_id)) == int(committed) > 0
 
 

@@ -1,0 +1,74 @@
+"""Recording a decision on a finding, and saying what has been decided."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from mcp_assay.engine.decisions import DISMISSALS, stands
+from mcp_assay.engine.errors import UsageError
+from mcp_assay.engine.model import Decision, Finding, FindingStatus, Via
+from mcp_assay.engine.ports.store import Store
+from mcp_assay.engine.text import one_line
+
+MAX_REASON_CHARS = 1000
+
+
+async def triage(
+    store: Store,
+    finding_id: str,
+    run_id: str,
+    status: FindingStatus,
+    reason: str,
+    via: Via,
+    by: str,
+) -> tuple[str, Finding]:
+    """Gives the run's id and the finding as it now is."""
+    reason = reason.strip()
+    if not 0 < len(reason) <= MAX_REASON_CHARS:
+        raise UsageError(
+            f"A decision needs a reason of 1 to {MAX_REASON_CHARS} characters.",
+            "Say in a sentence why, for whoever reads it next.",
+        )
+    run_id, finding = await store.finding(finding_id, run_id)
+    decision = Decision(
+        status=status,
+        reason=one_line(reason, 2 * MAX_REASON_CHARS),
+        via=via,
+        by=one_line(by, 80),
+        at=datetime.now(UTC).isoformat(timespec="milliseconds"),
+        run_id=run_id,
+        basis=finding.basis,
+    )
+    await store.decide(finding_id, decision)
+    return await store.finding(finding_id, run_id)
+
+
+def standing_of(finding: Finding) -> str:
+    """A few words of our own for a summary. Empty for an open finding with no past."""
+    words = [] if finding.status == "open" else [finding.status.replace("_", " ")]
+    if words and finding.decision and finding.decision.via == "mcp":
+        counts = finding.status in DISMISSALS and stands(finding)
+        words[0] += " through MCP" + ", still counts" * counts
+    if finding.history and finding.history[-1].lapsed:
+        words.append("decision lapsed")
+    against = {"new": "new", "worse": "worse than in the baseline", "known": "in the baseline"}
+    if finding.baseline in against:
+        words.append(against[finding.baseline])
+    return ", ".join(words)
+
+
+def decisions_told(findings: Iterable[Finding]) -> str:
+    """A sentence to follow the verdict. Empty if there is nothing to tell."""
+    labels = (
+        "set aside by a person",
+        "set aside through MCP only, which still counts",
+        "with a lapsed decision",
+        "already in the baseline",
+    )
+    counts = [0] * len(labels)
+    for finding in findings:
+        counts[0] += not stands(finding)
+        counts[1] += stands(finding) and finding.status in DISMISSALS
+        counts[2] += bool(finding.history and finding.history[-1].lapsed)
+        counts[3] += finding.baseline == "known"
+    parts = [f"{count} {label}" for count, label in zip(counts, labels, strict=True) if count]
+    return f"Of the findings: {'; '.join(parts)}." if parts else ""
