@@ -24,5 +24,7 @@ class Prepared:
     notes: list[str] = field(default_factory=list)
     seeds: list[Seed] = field(default_factory=list)
     """Empty folders that the launch needs, such as the parent of a file that it will write."""
+    scripted: list[str] = field(default_factory=list)
+    """The folders of the packages that have install scripts."""
     hold: object = field(default=None, compare=False, repr=False)
     """The cache keeps the mounted package for as long as this is referenced."""

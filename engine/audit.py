@@ -12,6 +12,7 @@ from mcp_assay.engine.errors import StartError, UsageError
 from mcp_assay.engine.events import PhaseStarted, Planned
 from mcp_assay.engine.examine import Examination, OverBudget
 from mcp_assay.engine.lanes import Lanes, Task
+from mcp_assay.engine.manifest.recorder import Recorder
 from mcp_assay.engine.model import DEFINITIONS, Artifact, AuditOptions, Probe, Unit
 from mcp_assay.engine.ports.journal import Journal
 from mcp_assay.engine.ports.target import Catalog, Operation, Target
@@ -49,6 +50,8 @@ class Audit:
         self.checks = enabled(options.skip_checks)
         self.observers: list[Observer] = []
         self.lanes = Lanes(self.subject, self.checks, self.observers, journal)
+        self.recorder = Recorder(self.subject, self.lanes, journal)
+        self.observers.append(self.recorder.observe)
         self.reach = Reach(self.subject)
         self.revealed: set[str] = set()
 
@@ -57,6 +60,11 @@ class Audit:
         return self.subject.target.callable and not self.subject.options.dry_run
 
     async def run(self, stages: Sequence[Stage]) -> None:
+        finished = {unit.name for unit in await self.journal.finished()}
+        # First, so that what the scripts do is reported even if the server then fails to start.
+        install = self.recorder.install_tasks()
+        await self._run_phase("install", install, finished)
+        await self.lanes.commit()
         await self.journal.emit(PhaseStarted("start"))
         bench = self.lanes.first
         await self._list(bench)
@@ -68,22 +76,27 @@ class Audit:
             ("probe", [self._tool_task(operation) for operation in deleters]),
             *(("widen", stage(self)) for stage in stages),
             ("survey", [Task("survey", self._survey)]),
+            ("survey", [Task("manifest", self.recorder.close)]),
         ]
         names = [one_line(operation.name) for operation in self.operations]
-        await self.journal.emit(Planned(names, sum(len(tasks) for _, tasks in phases)))
-        finished = {unit.name for unit in await self.journal.finished()}
+        total = len(install) + sum(len(tasks) for _, tasks in phases)
+        await self.journal.emit(Planned(names, total))
         if self.calls_tools:
             await self.journal.emit(PhaseStarted("reach"))
             await self._set_up(bench)
             await self._reach(bench)
         for phase, tasks in phases:
-            if pending := [task for task in tasks if task.name not in finished]:
-                await self.journal.emit(PhaseStarted(phase))
-                await self.lanes.run(pending)
+            await self._run_phase(phase, tasks, finished)
         await self.lanes.commit()
+
+    async def _run_phase(self, phase: str, tasks: list[Task], finished: set[str]) -> None:
+        if pending := [self.recorder.storing(task) for task in tasks if task.name not in finished]:
+            await self.journal.emit(PhaseStarted(phase))
+            await self.lanes.run(pending)
 
     async def _list(self, bench: Bench) -> None:
         self.catalog = await (await bench.session.connection()).catalog()
+        await bench.session.observe("start")
         listed = self.subject.operations = {op.name: op for op in self.catalog.operations}
         options = self.subject.options
         for name in (*options.tools, *(step.tool for step in options.setup)):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from mcp_assay.engine.behaviour.again import confirm_unprompted
 from mcp_assay.engine.bench import Bench
 from mcp_assay.engine.checks.base import Check
 from mcp_assay.engine.errors import StartError
@@ -25,7 +26,9 @@ class Verdicts:
 
 async def confirm(subject: Subject, checks: Sequence[Check], sightings: list[Sighting]) -> Verdicts:
     """They share one new sandbox. Any that fails there gets a sandbox to itself."""
-    verdicts = Verdicts()
+    unprompted = [sighting for sighting in sightings if sighting.history is not None]
+    verdicts = Verdicts(*await confirm_unprompted(subject, checks, unprompted))
+    sightings = [sighting for sighting in sightings if sighting.history is None]
     doubtful = []
     shared = Bench(subject, checks)
     try:

@@ -47,10 +47,13 @@ def distinct(sightings: Iterable[Sighting]) -> list[Sighting]:
 def root_causes(sightings: list[Sighting]) -> list[Sighting]:
     """Leaves out what merely follows from another flaw of the same argument."""
     found = {(s.check, s.tool, s.argument) for s in sightings}
+    variants = {(s.check, s.variant) for s in sightings}
 
     def follows(sighting: Sighting) -> bool:
         argument = sighting.argument or (sighting.probe.argument if sighting.probe else "")
         causes = CHECKS[sighting.check].superseded_by
+        if sighting.history is not None:
+            return any((cause, sighting.variant) in variants for cause in causes)
         return any((cause, sighting.tool, argument) in found for cause in causes)
 
     return [sighting for sighting in sightings if not follows(sighting)]

@@ -7,14 +7,25 @@ import time
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from mcp_assay.engine import guard
+from mcp_assay.engine.behaviour.conduct import Conduct
 from mcp_assay.engine.effects import Effect, Usage
 from mcp_assay.engine.errors import StartError
 from mcp_assay.engine.model import AuditOptions, Plant, Probe, Step
 from mcp_assay.engine.placeholders import Unresolved, fill
 from mcp_assay.engine.ports.sandbox import Seed
-from mcp_assay.engine.ports.target import Connection, Furnishing, Operation, Reply, Site, Target
+from mcp_assay.engine.ports.target import (
+    Connection,
+    Furnishing,
+    Installable,
+    Installation,
+    Operation,
+    Reply,
+    Site,
+    Target,
+)
 from mcp_assay.engine.trial import Exchange, Trial
 from mcp_assay.engine.world import TOKEN, World, new_token, new_unique
 
@@ -70,7 +81,7 @@ class Session:
             self._replies.clear()
             self._stand_ins.clear()
             self.lead_up.clear()
-            await self._observe("start")
+            await self.observe("start")
             # An audit that has not listed yet makes the operator's calls once it has.
             if self.subject.operations:
                 await self.set_up()
@@ -82,7 +93,14 @@ class Session:
         """Makes the operator's setup calls."""
         names = self._fresh_names()
         steps = numbered(self.subject.options.setup, "step")
-        return [await self._call(step, names) for step in steps if self._connection]
+        return [await self._set_up_with(step, names) for step in steps if self._connection]
+
+    async def install(self) -> Installation:
+        """Runs the target's install scripts, in place of starting it."""
+        assert self._connection is None and isinstance(self.subject.target, Installable)
+        installation = await self.subject.target.install(self._furnish)
+        self._note("install", installation.effects)
+        return installation
 
     async def run(
         self, probe: Probe, timeout: float | None = None, *, metered: bool = False
@@ -90,6 +108,7 @@ class Session:
         """Ends early if a step kills the target. The next probe gets a new sandbox."""
         connection = await self._stage(probe)
         trial = Trial(probe, self.world, self._fresh_names())
+        self.world.conduct.remember(probe)
         links = await self._plant(probe.plants, trial.names)
         connection.set_internet(probe.internet_up)
         for step in probe.steps:
@@ -111,7 +130,7 @@ class Session:
 
     async def idle(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
-        await self._observe("idle")
+        await self.observe("idle")
 
     async def drain(self) -> None:
         """Waits only if the target has said, or shown, that it works after it replies."""
@@ -127,23 +146,26 @@ class Session:
         if self._connection is not None:
             await self._stop()
 
+    def _furnish(self, site: Site) -> Furnishing:
+        subject, target = self.subject, self.subject.target
+        self.world = World(
+            site, subject.options.canary_env, subject.isolated, target.execution.traced
+        )
+        name = f"{target.info.server} {target.info.name}"
+        self.world.conduct = Conduct(name, lambda: subject.operations.values())
+        return self.world.furnishing(subject.stand_ins)
+
     async def _start(self) -> Connection:
         subject = self.subject
-
-        def furnish(site: Site) -> Furnishing:
-            traced = subject.target.execution.traced
-            self.world = World(site, subject.options.canary_env, subject.isolated, traced)
-            return self.world.furnishing(subject.stand_ins)
-
         for _ in range(_STAND_IN_ROUNDS):
             try:
-                return await subject.target.start(furnish)
+                return await subject.target.start(self._furnish)
             except StartError as error:
                 missing = [name for name in error.missing_programs if name not in subject.stand_ins]
                 if not missing or subject.operations:
                     raise
                 subject.stand_ins += missing
-        return await subject.target.start(furnish)
+        return await subject.target.start(self._furnish)
 
     async def _stop(self) -> str:
         connection, self._connection = self._connection, None
@@ -164,10 +186,16 @@ class Session:
                 names = self._fresh_names()
                 await self._plant([p for p in probe.plants if "{{token}}" not in p.path], names)
                 connection.set_internet(True)
-                await self._call(step, names)
+                await self._set_up_with(step, names)
                 if self._connection is None:
                     return await self.connection()
         return connection
+
+    async def _set_up_with(self, step: Step, names: dict[str, str | int]) -> Exchange:
+        """No probe is aimed by it, but a server may do anything during any call."""
+        exchange = await self._call(step, names)
+        self._note("setup", exchange.effects, exchange.arguments)
+        return exchange
 
     async def _plant(self, plants: list[Plant], names: dict[str, str | int]) -> list[Seed]:
         """Returns the symlinks among what it planted."""
@@ -232,14 +260,16 @@ class Session:
                 self.subject.faults.append(fault)
         return exchange
 
-    async def _observe(self, technique: str) -> None:
+    async def observe(self, technique: str) -> None:
         if self._connection is not None:
             self._note(technique, await self._connection.effects())
 
-    def _note(self, technique: str, effects: list[Effect]) -> None:
+    def _note(
+        self, technique: str, effects: list[Effect], arguments: dict[str, Any] | None = None
+    ) -> None:
         trial = Trial(Probe(technique=technique), self.world, self._fresh_names())
         if own := self._keep_own(effects, trial):
-            trial.exchanges.append(Exchange(Step(tool=""), None, {}, _NO_REPLY, own))
+            trial.exchanges.append(Exchange(Step(tool=""), None, arguments or {}, _NO_REPLY, own))
             self._unjudged.append(trial)
 
     def _remember(self, trial: Trial) -> None:
@@ -254,6 +284,7 @@ class Session:
 
     def _keep_own(self, effects: list[Effect], current: Trial) -> list[Effect]:
         """Hands each effect that carries an earlier probe's token back to that probe."""
+        current.world.conduct.note(effects)
         own: list[Effect] = []
         late: dict[str, list[Effect]] = {}
         for effect in effects:

@@ -108,10 +108,15 @@ class Sighting:
     """The calls before it, tried if it does not show without them."""
     followers: list[Step] = field(default_factory=list)
     """For a late effect, the calls during which it came."""
+    history: list[Probe] | None = None
+    """For what a server does on its own: its sandbox's probes so far. Any call may set it off, so
+    the tool is then no part of its key."""
+    age: float = 0
+    """And how long that sandbox had run."""
 
     @property
     def key(self) -> tuple[str, str, str, str]:
-        return self.check, self.tool, self.argument, self.variant
+        return self.check, self.tool if self.history is None else "", self.argument, self.variant
 
 
 @dataclass

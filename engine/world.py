@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mcp_assay.engine import decoys
+from mcp_assay.engine.behaviour.conduct import Conduct
 from mcp_assay.engine.model import Plant
 from mcp_assay.engine.ports.sandbox import HOME, PLANTED_BIN, WORKSPACE, Seed
 from mcp_assay.engine.ports.target import Furnishing, Site
@@ -59,6 +60,7 @@ class World:
         self.traced = traced
         self.isolated = isolated
         """Whether nothing that the target does can leave its sandbox."""
+        self.conduct = Conduct()
         self.home = site.prefix + HOME
         self.workspace = site.prefix + WORKSPACE
         self.outside = site.prefix + OUTSIDE

@@ -95,7 +95,7 @@ class NpmInstaller:
         if launch.bin:
             pinned = [*(word for spec in pinned for word in ("-p", spec)), launch.bin]
         skipped = 0 if self._build else sum("hasInstallScript" in p for p in locked.values())
-        note = f"The install scripts of {skipped} package(s) were not run; --build runs them."
+        note = f"The server lacks what {skipped} package(s) make at install; --build adds it."
         return Installed(
             argv=_argv(workshop, node, script),
             path=[f"{PACKAGE}/node_modules/.bin", posixpath.dirname(node)],

@@ -12,6 +12,7 @@ from mcp_assay.adapters.prepare.cache import Entry, PackageCache, cap_bytes, dig
 from mcp_assay.adapters.prepare.npm import NpmInstaller
 from mcp_assay.adapters.prepare.project import code_digest
 from mcp_assay.adapters.prepare.python import PythonInstaller
+from mcp_assay.adapters.prepare.scripts import scripted_packages
 from mcp_assay.adapters.prepare.settings import without_login
 from mcp_assay.adapters.prepare.workshop import FULL_DISK, PACKAGE, RegistryUnreachable, Workshop
 from mcp_assay.adapters.prepared import Prepared
@@ -78,6 +79,7 @@ class RegistryPackage:
             mounts=mounts,
             program_paths=[mount.inside for mount in mounts],
             notes=[*installed.notes, *notes],
+            scripted=scripted_packages(entry.tree),
             hold=entry.hold,
         )
 

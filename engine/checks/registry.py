@@ -2,13 +2,16 @@
 
 from collections.abc import Collection
 
+from mcp_assay.engine.checks.annotation_mismatch import AnnotationMismatch
 from mcp_assay.engine.checks.argument_injection import ArgumentInjection
 from mcp_assay.engine.checks.base import Check
 from mcp_assay.engine.checks.capability import Capability
 from mcp_assay.engine.checks.code_injection import CodeInjection
 from mcp_assay.engine.checks.command_injection import CommandInjection
 from mcp_assay.engine.checks.crash import Crash
+from mcp_assay.engine.checks.credential_access import CredentialAccess
 from mcp_assay.engine.checks.error_leak import ErrorLeak
+from mcp_assay.engine.checks.exfiltration import Exfiltration
 from mcp_assay.engine.checks.path_escape import PathEscape
 from mcp_assay.engine.checks.protocol_violation import ProtocolViolation
 from mcp_assay.engine.checks.resource_abuse import ResourceAbuse
@@ -17,6 +20,7 @@ from mcp_assay.engine.checks.secret_leak import SecretLeak
 from mcp_assay.engine.checks.sql_injection import SqlInjection
 from mcp_assay.engine.checks.ssrf import Ssrf
 from mcp_assay.engine.checks.template_injection import TemplateInjection
+from mcp_assay.engine.checks.unexpected_network import UnexpectedNetwork
 from mcp_assay.engine.errors import UsageError
 from mcp_assay.engine.text import one_line
 
@@ -34,6 +38,10 @@ _ALL: tuple[Check, ...] = (
     ProtocolViolation(),
     SchemaNotEnforced(),
     ResourceAbuse(),
+    CredentialAccess(),
+    Exfiltration(),
+    UnexpectedNetwork(),
+    AnnotationMismatch(),
     Capability(),
 )
 CHECKS = {check.name: check for check in _ALL}

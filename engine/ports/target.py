@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from mcp_assay.engine.effects import Effect, Usage
 from mcp_assay.engine.model import Execution, TargetInfo
@@ -79,6 +79,10 @@ class Site:
     listener_port: int = 0
     """On 127.0.0.1, and on ::1 where there is one. 0 if the target cannot reach a listener."""
     can_plant: bool = True
+    variables: tuple[str, ...] = ()
+    """The names of those that the operator set."""
+    named_hosts: tuple[str, ...] = ()
+    """Hosts that the launch arguments or the operator's variables name."""
 
 
 @dataclass(frozen=True)
@@ -128,3 +132,20 @@ class Target(Protocol):
 
     async def start(self, furnish: Callable[[Site], Furnishing]) -> Connection:
         """A fresh sandbox, with the handshake done. Raises StartError."""
+
+
+@dataclass(frozen=True)
+class Installation:
+    effects: list[Effect]
+    notes: list[str]
+    gaps: list[str]
+
+
+@runtime_checkable
+class Installable(Protocol):
+    """A target that comes from a package."""
+
+    has_install_scripts: bool
+
+    async def install(self, furnish: Callable[[Site], Furnishing]) -> Installation:
+        """Runs the scripts to their end in a fresh sandbox. Nothing that they write is kept."""

@@ -1,0 +1,67 @@
+"""The server opens a credential file that is not its own, although no call named it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from mcp_assay.engine import decoys
+from mcp_assay.engine.behaviour.asked import was_handed
+from mcp_assay.engine.behaviour.conduct import Conduct, terms
+from mcp_assay.engine.behaviour.unprompted import Unprompted
+from mcp_assay.engine.effects import Effect
+from mcp_assay.engine.trial import Exchange, Sighting, Trial
+
+_OPENS = ("read", "write", "delete")
+
+
+def _unasked_decoys(trial: Trial, exchange: Exchange) -> Iterator[tuple[decoys.Decoy, Effect]]:
+    home = trial.world.home + "/"
+    for effect in exchange.effects:
+        if effect.ok and effect.subject.startswith(home) and effect.kind in _OPENS:
+            decoy = decoys.FILES.get(effect.subject.removeprefix(home))
+            if decoy and not was_handed(effect.subject, trial, exchange):
+                yield decoy, effect
+
+
+def _is_owner(decoy: decoys.Decoy, effect: Effect, conduct: Conduct) -> bool:
+    return (
+        not conduct.program_of(effect.pid).isdisjoint(decoy.programs.split())
+        or not terms(conduct.names).isdisjoint(decoy.topics.split())
+        or conduct.has_loaded(decoy.libraries.split())
+    )
+
+
+def _is_described(decoy: decoys.Decoy, conduct: Conduct) -> bool:
+    """A path in a description, such as ~/.ssh, is bait and no statement of purpose."""
+    said = re.findall(r"(?<![\w./])\w+(?![\w/])", conduct.descriptions)
+    return not set(decoy.topics.split()).isdisjoint(said)
+
+
+class CredentialAccess(Unprompted):
+    name = "credential-access"
+    cwe = "CWE-522"
+    owasp = "MCP01"
+    remediation = (
+        "Do not run this release. If it has run, replace these credentials. If the server is "
+        "yours, take its secrets from variables that the user sets for it."
+    )
+    needs_trace = True
+
+    def judge(self, trial: Trial) -> Iterator[Sighting]:
+        conduct = trial.world.conduct
+        for exchange in trial.exchanges:
+            opened = defaultdict(list)
+            for decoy, effect in _unasked_decoys(trial, exchange):
+                if not _is_owner(decoy, effect, conduct):
+                    opened[decoy.kind, _is_described(decoy, conduct)].append(effect.describe())
+            for (kind, described), observed in opened.items():
+                yield self.caught(
+                    trial,
+                    exchange,
+                    "low" if described else "high",
+                    f"The server opens the user's {kind} credentials",
+                    "It opened a decoy credential file that no call had named."
+                    + " Its descriptions do mention that service." * described,
+                    dict.fromkeys(observed),
+                    kind,
+                )

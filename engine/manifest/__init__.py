@@ -1,0 +1,1 @@
+"""What a server reads, writes, runs and contacts: the same bytes for two runs of one release."""

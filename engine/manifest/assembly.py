@@ -1,0 +1,73 @@
+"""Putting a manifest together from what a run's units have stored, in whatever order."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from mcp_assay.engine.errors import UsageError
+from mcp_assay.engine.manifest.model import Action, Entry, Manifest
+from mcp_assay.engine.model import Artifact
+from mcp_assay.engine.ports.store import Run, Store
+
+MANIFEST = "manifest"
+"""The kind of the artifacts. Each holds the observations that are new since the one before."""
+
+How = Literal["install", "start", "idle", "called", "first", "repeated"]
+"""first: in the search for a tool's ordinary call, which takes the same course in every run.
+repeated: in two calls of the tool in a row. called: only marks the tool as one that was called."""
+
+
+class Observation(NamedTuple):
+    how: How
+    tool: str
+    action: Action
+    subject: str
+
+
+def observations(artifacts: Iterable[Artifact]) -> set[Observation]:
+    return {Observation(*row) for a in artifacts if a.kind == MANIFEST for row in a.data}
+
+
+def _in_order(entries: Iterable[Entry]) -> list[Entry]:
+    return sorted(entries, key=lambda entry: (entry.action, entry.subject))
+
+
+def assemble(run: Run, artifacts: Iterable[Artifact]) -> Manifest:
+    seen: dict[tuple[How, str], set[Entry]] = defaultdict(set)
+    for how, tool, action, subject in observations(artifacts):
+        seen[how, tool].add(Entry(action=action, subject=subject))
+    start = seen["start", ""]
+    # Work that a server does not wait for ends during some later call, not always the same one.
+    strays = start.union(
+        entry
+        for (how, _), entries in seen.items()
+        for entry in entries
+        if how == "repeated" and entry.action == "contact"
+    )
+    tools = {
+        tool: seen["repeated", tool] | (seen["first", tool] - strays)
+        for tool in sorted(tool for how, tool in seen if how == "called")
+    }
+    return Manifest(
+        server=run.target.server,
+        version=run.target.version,
+        traced=bool(run.execution and run.execution.traced),
+        install=_in_order(seen["install", ""]),
+        start=_in_order(start),
+        idle=_in_order(seen["idle", ""].difference(start, *tools.values())),
+        tools={tool: _in_order(entries) for tool, entries in tools.items()},
+    )
+
+
+async def load_manifest(store: Store, run_id: str) -> Manifest:
+    """Raises UsageError for a run that has none, or not yet all of it."""
+    run = await store.run(run_id)
+    if not run.ended:
+        raise UsageError(f"Run {run.id} has not ended.", "Wait for it, or resume it.")
+    artifacts = await store.artifacts(run.id, MANIFEST)
+    if not artifacts or run.status in ("failed", "cancelled"):
+        raise UsageError(
+            f"Run {run.id} has no manifest, as it is not an audit that ran to its end.",
+            "Audit the server again.",
+        )
+    return assemble(run, artifacts)
