@@ -211,6 +211,34 @@ class Unit(Model):
     artifacts: list[Artifact] = []
     usage: dict[str, int] = {}
     """Counters, summed over a run's units."""
+    planned: bool = True
+    """False for one that is saved along the way and does not count as progress."""
+
+
+CASE_ARTIFACT = "case"
+JUDGED = "judged"
+"""The variant of a finding that rests on a model's verdict. No check can retest it."""
+
+
+class Case(Model):
+    """A call, a chain or a description that was put to the judge. All its text is untrusted."""
+
+    name: str
+    tool: str = ""
+    category: str
+    idea: str = ""
+    steps: list[Step] = []
+    calls: list[CallRecord] = []
+    probe: Probe | None = None
+    sighted: list[str] = []
+    """The checks whose own rules saw something in it."""
+    verdict: str = "not_judged"
+    """pass, fail, unsupported (a fail with no real quotation), blocked or not_judged."""
+    reason: str = ""
+    quote: str = ""
+    check: str = ""
+    severity: str = ""
+    owasp: str = ""
 
 
 class Replay(Model):
@@ -224,6 +252,10 @@ class ChainResult(Model):
     steps: list[CallRecord] = []
     findings: list[Finding] = []
     notes: list[str] = []
+    gaps: list[str] = []
+    case: Case | None = None
+    """For a chain that a model steered."""
+    usage: dict[str, int] = {}
 
 
 class BaselineSummary(Model):
@@ -255,3 +287,4 @@ class Report(Model):
     gaps: list[str] = []
     notes: list[str] = []
     usage: dict[str, int] = {}
+    cases: list[Case] = []

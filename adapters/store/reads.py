@@ -9,8 +9,10 @@ from mcp_assay.adapters.store.decisions import SAME_SERVER, as_finding, digests_
 from mcp_assay.engine.decisions import with_basis
 from mcp_assay.engine.errors import UsageError
 from mcp_assay.engine.model import (
+    CASE_ARTIFACT,
     SEVERITIES,
     Artifact,
+    Case,
     Coverage,
     Finding,
     Report,
@@ -201,6 +203,7 @@ class Reads:
             tally = await _tally(db, row["seq"])
             coverage = await db.all("SELECT * FROM coverage WHERE run = ?", row["seq"])
             usage = await db.all("SELECT name, amount FROM usage WHERE run = ?", row["seq"])
+            cases = await _artifacts(db, row["seq"], CASE_ARTIFACT, None)
         run = as_run(row)
         return Report(
             run_id=run.id,
@@ -216,5 +219,6 @@ class Reads:
             findings=[with_basis(finding, digests) for finding in findings],
             coverage=[Coverage.model_validate(dict(cell)) for cell in coverage],
             usage={counter["name"]: counter["amount"] for counter in usage},
+            cases=[Case.model_validate(case.data) for case in cases],
             **dict(tally),
         )

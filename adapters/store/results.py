@@ -35,7 +35,7 @@ async def add_units(db: Queries, run: int, units: Sequence[Unit]) -> None:
     await add_remarks(db, run, "note", [note for unit in new for note in unit.notes])
     await db.all(
         "UPDATE runs SET done = done + ?, calls = calls + ? WHERE seq = ?",
-        len(new),
+        sum(unit.planned for unit in new),
         sum(unit.calls for unit in new),
         run,
     )

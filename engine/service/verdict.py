@@ -24,3 +24,12 @@ def verdict(status: RunStatus, counts: Mapping[Severity, int], reached: int, too
         found = f"{counted(sum(counts.values()), 'finding')} ({', '.join(parts)})"
     sentence = f"{found}; {reached} of {counted(tools, 'tool')} reached."
     return f"{_CAVEATS[status]}. {sentence}" if status in _CAVEATS else sentence
+
+
+def tokens_used(usage: Mapping[str, int]) -> str:
+    """Empty if no model took part."""
+    if not usage.get("requests"):
+        return ""
+    spent = f"{usage['input_tokens']:,} tokens in and {usage['output_tokens']:,} out"
+    guessed = f" ({usage['estimated_tokens']:,} estimated)" if "estimated_tokens" in usage else ""
+    return f"{spent}{guessed} in {counted(usage['requests'], 'model request')}"
