@@ -13,13 +13,14 @@ from pathlib import Path
 from types import ModuleType
 
 MODULES = {"fcntl", "grp", "posix", "pty", "pwd", "resource", "syslog", "termios", "tty"}
+WINDOWS_MODULES = {"msvcrt", "winreg"}
 NAMES = {
-    "os": r"""(get|set)(re?s?e?)?e?[ug]id|[gs]etgroups|[gs]etpg\w+|[gs]etsid|fork\w*|killpg|[fl]?chown
-        |chroot|f?statvfs|fchmod|fchdir|fdatasync|fwalk|mkfifo|mknod|memfd_create|nice|openpty|pipe2
+    "os": r"""[gs]et(re?s?|e)?[ug]id|[gs]etgroups|[gs]etpg\w+|[gs]etsid|fork\w*|killpg|[fl]?chown
+        |chroot|f?statvfs|fchmod|fchdir|fdatasync|fwalk|mkfifo|mknod|memfd_create|nice|openpty
         |pidfd_open|posix_\w+|pread|pwrite|readv|writev|sched_\w+|sendfile|sysconf|uname|wait[34]?
-        |waitid|lockf|getloadavg|[gs]et_blocking|register_at_fork|WNOHANG|W(IF|EXIT|TERM)\w+
+        |waitid|lockf|getloadavg|[gs]et_blocking|register_at_fork|WNOHANG|W(IF|EXIT|TERM)\w+|pipe2
         |O_(CLOEXEC|DIRECTORY|NOCTTY|NOFOLLOW|NONBLOCK|PATH|SYNC|TMPFILE)""",
-    "signal": r"SIG(?!ABRT|FPE|ILL|INT|SEGV|TERM|_DFL|_IGN)\w+|alarm|pause|pthread_\w+|[gs]etitimer",
+    "signal": r"SIG(?!ABRT|FPE|ILL|INT|SEGV|TERM|_)\w+|alarm|pause|pthread_\w+|[gs]etitimer",
     "socket": r"AF_(UNIX|NETLINK|PACKET|VSOCK)|SO_(PEERCRED|REUSEPORT)|SCM_\w+|(send|recv)_fds",
     "asyncio": r"\w+_unix_\w+",
 }
@@ -29,14 +30,15 @@ def refuse(*arguments, **options):
     raise OSError("A required privilege is not held by the client")
 
 
-CHANGED = {"os": {"name": "nt", "symlink": refuse}, "sys": {"platform": "win32"}}
+CHANGED = {"os": {"name": "nt", "symlink": refuse, "O_BINARY": 0}, "sys": {"platform": "win32"}}
 
 
 class Stripped(ModuleType):
     def __getattr__(self, name):
         if re.fullmatch(NAMES.get(self.__name__, "(?!)"), name, re.VERBOSE):
             raise AttributeError(f"Windows has no {self.__name__}.{name}")
-        return CHANGED.get(self.__name__, {}).get(name) or getattr(sys.modules[self.__name__], name)
+        changed = CHANGED.get(self.__name__, {})
+        return changed[name] if name in changed else getattr(sys.modules[self.__name__], name)
 
 
 def is_ours(names):
@@ -49,6 +51,8 @@ def take_away():
     def stripped_import(name, names=None, *rest, **options):
         if is_ours(names) and name in MODULES:
             raise ModuleNotFoundError(f"Windows has no {name}")
+        if is_ours(names) and name in WINDOWS_MODULES:
+            return ModuleType(name)
         module = plain_import(name, names, *rest, **options)
         return Stripped(name) if is_ours(names) and name in {*NAMES, *CHANGED} else module
 
@@ -81,6 +85,6 @@ def import_all():
 
 if __name__ == "__main__":
     take_away()
-    sys.exit(
-        importlib.import_module("mcp_assay.server.cli").main() if sys.argv[1:] else import_all()
-    )
+    if sys.argv[1:]:
+        sys.exit(importlib.import_module("mcp_assay.server.cli").main())
+    import_all()

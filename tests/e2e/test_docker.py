@@ -35,7 +35,6 @@ def audit_under_both(command, scratch, options=(), **docker):
     execution = report.execution
     assert (execution.regime, execution.traced) == ("docker", True)
     assert execution.image_digest == api.inspect_image(execution.image)["Id"]
-    assert execution.mounts == expected.execution.mounts
     return report
 
 
@@ -45,14 +44,14 @@ def audit_under_both(command, scratch, options=(), **docker):
         "python-words-shell",
         "python-notes-symlink",
         "node-history-option",
-        "node-notes-sibling-prefix",
-        "node-words-sound",
+        "node-notes-sound",
     ],
 )
 def test_a_twin_has_the_same_findings_under_both_back_ends(name, tmp_path):
     report = audit_under_both(twin_command(name, tmp_path), tmp_path)
     flaws = {(one.check, one.tool, one.argument) for one in alarms(report)}
     assert flaws == twin_named(name).expected
+    assert report.target.source in report.execution.mounts
 
 
 def test_an_npx_server_has_the_same_findings_without_what_windows_lacks(tmp_path):

@@ -73,7 +73,7 @@ def list_mounts(wanted: Iterable[Mount], every: Sequence[Mount]) -> Listing:
         names = masked_files(mount.host) if mount.mode == "data" else []
         masked = {normalise(f"{inside}/{name}") for name in names}
         inner = {place for place in places if place.startswith(f"{inside}/")}
-        for source, path, status in _walk(host, inside, inner):
+        for source, path, status in _walk(host, inside, inner, mount.mode == "data"):
             member = _member(path, status, writable=mount.mode != "runtime")
             if member.issym():
                 member.linkname = os.readlink(source).replace(os.sep, "/")
@@ -85,12 +85,16 @@ def list_mounts(wanted: Iterable[Mount], every: Sequence[Mount]) -> Listing:
     return listing
 
 
-def _walk(host: str, inside: str, inner: set[str]) -> Iterator[tuple[str, str, os.stat_result]]:
-    """Follows no symlink, and leaves out sockets, pipes and devices."""
+def _walk(
+    host: str, inside: str, inner: set[str], is_data: bool
+) -> Iterator[tuple[str, str, os.stat_result]]:
+    """Follows no symlink, and leaves out sockets, pipes, devices and the host's own venvs."""
     pending = [(host, inside, os.stat(host))]
     while pending:
         source, path, status = pending.pop()
         if stat.S_ISDIR(status.st_mode):
+            if is_data and source != host and os.path.isfile(os.path.join(source, "pyvenv.cfg")):
+                continue
             yield source, path, status
             with suppress(OSError), os.scandir(source) as entries:
                 for entry in entries:
