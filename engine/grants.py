@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from mcp_assay.engine.errors import UsageError
-from mcp_assay.engine.launch import ContainerLaunch, LocalLaunch, parse_launch
+from mcp_assay.engine.launch import ContainerLaunch, LocalLaunch, parse_launch, program_name
 from mcp_assay.engine.redaction import redact_command
 from mcp_assay.engine.request import TargetRequest
 from mcp_assay.engine.text import one_line
@@ -25,6 +25,8 @@ _STEERS_THE_RUNTIME = re.compile(
     re.IGNORECASE,
 )
 _INLINE_CODE = re.compile(r"-[A-Za-z]{0,2}[ce].*|-p|--(?:eval|print|command)(?:=.*)?", re.DOTALL)
+_NAME_THEIR_PROJECT = {"uv", "npm", "pnpm", "yarn"}
+"""Which folder their flags lead to is checked once they are read, when the target is identified."""
 _BY_THE_OPERATOR = "The user can audit it with `mcp-assay run`, or name it with `serve --grant-to`."
 
 
@@ -47,7 +49,7 @@ def check_canary_names(names: Sequence[str]) -> None:
 
 def fingerprint(request: TargetRequest) -> str:
     """Differs when the target is given something else. Secrets count by name, not by value."""
-    asked = {"command", "url", "name", "cwd", "allowed_paths", "start_timeout"}
+    asked = {"command", "url", "name", "cwd", "allowed_paths", "start_timeout", "tools"}
     given = request.model_dump(exclude=asked)
     given |= {"secrets": sorted(request.secrets), "headers": sorted(request.headers)}
     return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:16]
@@ -109,6 +111,8 @@ class Grants:
     def _check_local(self, launch: LocalLaunch, cwd: str) -> None:
         is_path = PurePath(launch.program).name != launch.program
         if is_path and self._allows(cwd, launch.program):
+            return
+        if program_name(launch.program) in _NAME_THEIR_PROJECT:
             return
         code = launch.program
         for word in launch.args:

@@ -39,19 +39,19 @@ _NPM_VALUED = _words(
     "-p --package -c --call --registry --cache --userconfig --prefix --loglevel --before --tag "
     "--node-options -w --workspace --shell --script-shell --omit --include"
 )
-_UV_IGNORED = _words(
+UV_IGNORED = _words(
     "-q -qq --quiet -v -vv --verbose --isolated -n --no-cache --refresh --refresh-package "
     "--reinstall -U --upgrade --native-tls --system-certs --no-progress --color --link-mode "
     "--offline --no-config --no-env-file --python-preference --managed-python --no-managed-python"
 )
-_UV_VALUED = _words(
+UV_VALUED = _words(
     "--from -w --with -p --python --index -i --index-url --default-index --extra-index-url -f "
     "--find-links -c --constraints --overrides --with-requirements --with-editable --env-file "
     "--exclude-newer --prerelease --resolution --index-strategy --refresh-package --directory "
     "--project --cache-dir --config-file --python-preference --color --link-mode "
     "--allow-insecure-host --keyring-provider"
 )
-_CONTAINER_SWITCH = re.compile(
+CONTAINER_SWITCH = re.compile(
     r"-[ditPq]+|--(?:rm|init|interactive|tty|detach|privileged|read-only|quiet|publish-all"
     r"|no-healthcheck|oom-kill-disable|sig-proxy)"
 )
@@ -237,7 +237,7 @@ def _without_cmd(command: list[str]) -> list[str]:
     return command
 
 
-def _leading_options(words: list[str], valued: Container[str]) -> tuple[list[Option], list[str]]:
+def leading_options(words: list[str], valued: Container[str]) -> tuple[list[Option], list[str]]:
     options: list[Option] = []
     rest = iter(words)
     for word in rest:
@@ -255,7 +255,7 @@ def _leading_options(words: list[str], valued: Container[str]) -> tuple[list[Opt
 
 
 def _npm(launcher: str, words: list[str]) -> NpmLaunch:
-    options, rest = _leading_options(words, _NPM_VALUED)
+    options, rest = leading_options(words, _NPM_VALUED)
     if not rest or not rest[0]:
         raise UsageError("The command names nothing to run.", "Write it as `npx -y PACKAGE`.")
     first, *args = rest
@@ -275,7 +275,7 @@ def _requirement(spec: str) -> str:
     return f"{match[1]}=={match[2]}" if match[2] else match[1]
 
 
-def _requirements(listed: str) -> Iterator[str]:
+def uv_requirements(listed: str) -> Iterator[str]:
     """A comma parts requirements, unless it is among extras or among version clauses."""
     for part in re.split(r",(?![^\[\]]*\])(?! *[<>=!~])", listed):
         if part.strip():
@@ -283,7 +283,7 @@ def _requirements(listed: str) -> Iterator[str]:
 
 
 def _python(words: list[str]) -> PythonLaunch:
-    options, rest = _leading_options(words, _UV_VALUED)
+    options, rest = leading_options(words, UV_VALUED)
     if not rest or not rest[0]:
         raise UsageError("The command names nothing to run.", "Write it as `uvx PACKAGE`.")
     source, python, extra, others = "", "", list[str](), []
@@ -293,8 +293,8 @@ def _python(words: list[str]) -> PythonLaunch:
         elif flag in {"-p", "--python"}:
             python = value
         elif flag in {"-w", "--with"}:
-            extra += _requirements(value)
-        elif flag not in _UV_IGNORED:
+            extra += uv_requirements(value)
+        elif flag not in UV_IGNORED:
             others.append((flag, value))
     named = re.match(rf"{_PYTHON_NAME}(?=$|[\[@<>=!~ ])", rest[0])
     executable = rest[0] if source else named[0] if named else ""
@@ -312,7 +312,7 @@ def _container(program: str, words: list[str]) -> ContainerLaunch:
     at = 0
     while at < len(words) and words[at].startswith("-"):
         word = words[at]
-        whole = "=" in word or _CONTAINER_SWITCH.fullmatch(word) or re.fullmatch(r"-\w.+|--", word)
+        whole = "=" in word or CONTAINER_SWITCH.fullmatch(word) or re.fullmatch(r"-\w.+|--", word)
         at += 1 if whole else 2
     if at >= len(words):
         raise UsageError("The command names no image.", "Write it as `docker run -i IMAGE`.")

@@ -27,6 +27,8 @@ class TargetRequest(Model):
     image: str = ""
     network: bool = False
     unconfined: bool = False
+    tools: list[str] = []
+    """All that may be called when the target has both a network and real secrets."""
     probe: bool = False
     """Whether a remote server may be called and not only listed."""
     build: bool = False

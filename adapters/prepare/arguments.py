@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mcp_assay.adapters.prepare import places
+from mcp_assay.adapters.prepare.runtimes import is_program
 from mcp_assay.adapters.prepared import Prepared
 from mcp_assay.engine.errors import UsageError
 from mcp_assay.engine.ports.sandbox import HOME, WORKSPACE, Mount, Seed
@@ -32,6 +33,8 @@ def with_arguments(program: Prepared, args: tuple[str, ...], request: TargetRequ
         named.mount_on_request(path)
     argv = [*program.argv, *map(named.argument, args)]
     env = program.env | {name: named.variable(name, value) for name, value in request.env.items()}
+    for name in _SEARCH_PATHS.intersection(request.env, program.env):
+        env[name] += f":{program.env[name]}"
     mounts = places.merge_mounts(named.mounts)
     occupied = [HOME, WORKSPACE, "/tmp", *named.roots, *(mount.inside for mount in mounts)]
     return replace(
@@ -43,7 +46,8 @@ def with_arguments(program: Prepared, args: tuple[str, ...], request: TargetRequ
         stand_in_roots=list(dict.fromkeys(named.stand_in_roots)),
         stand_in_files=list(dict.fromkeys(named.stand_in_files)),
         notes=list(dict.fromkeys([*program.notes, *named.notes])),
-        seeds=[
+        seeds=program.seeds
+        + [
             Seed(folder, "directory")
             for folder in dict.fromkeys(named.parents)
             if not any(f"{path}/".startswith(folder.rstrip("/") + "/") for path in occupied)
@@ -64,6 +68,7 @@ class _NamedPaths:
         self._cwd = request.cwd
         self._inside_cwd = program.cwd
         self._allowed = request.allowed_paths
+        self._scratch = places.SCRATCH if request.unconfined else ""
         self._granted: list[Path] = []
         self.mounts = list(program.mounts)
         self.roots: list[str] = []
@@ -108,7 +113,14 @@ class _NamedPaths:
         if self._may_show(path) and os.path.exists(path) and not places.is_system(path):
             path = places.real(path)
             self.mounts.append(places.data_mount(path))
+            return self._scratch + places.inside(path)
         return places.inside(path)
+
+    def _is_left_alone(self, path: Path) -> bool:
+        """A sandbox has its own of these. Without one, only what holds no data may stay."""
+        if not self._scratch:
+            return places.is_system(path) or path == path.parent
+        return places.is_system(path) and (path.parts[1] == "dev" or is_program(path))
 
     def _bare_word(self, word: str) -> None:
         """`notes` may be a folder or a subcommand, so the word stays and the folder comes to it."""
@@ -135,8 +147,10 @@ class _NamedPaths:
     def _path(self, word: str) -> str:
         """Returns how the target is to be told of it."""
         path = places.absolute(word, self._cwd)
-        if places.is_system(path) or path == path.parent:
+        if self._is_left_alone(path):
             return places.inside(path)
+        if path == path.parent:
+            return self._scratch + "/"
         is_file = _LOOKS_LIKE_A_FILE.fullmatch(path.name) is not None
         if not self._may_show(path):
             # Decided by the name alone, so that a caller learns nothing of what is there.
@@ -146,14 +160,15 @@ class _NamedPaths:
             self._stand_in(path, is_file and not allowed, f"{why} (see {remedy})")
         elif os.path.isdir(path) or os.path.isfile(path):
             path = places.real(path)
-            if not places.is_system(path):
-                self._show(path, places.inside(path))
+            if self._is_left_alone(path):
+                return places.inside(path)
+            self._show(path, places.inside(path))
         elif is_file:
             self.parents.append(places.inside(path.parent))
         else:
             self._stand_in(path, False, "is no file or folder here")
         slash = "/" if word.endswith(("/", "\\")) else ""
-        return places.inside(path) + slash
+        return self._scratch + places.inside(path) + slash
 
     def _show(self, host: Path, seen_at: str) -> None:
         self.mounts.append(Mount(str(host), seen_at, "data"))

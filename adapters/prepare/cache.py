@@ -1,7 +1,7 @@
 """Installed packages, kept by digest and shared among processes.
 
 entries/DIGEST/   `tree`, and `entry.json`, on which each user holds a shared lock
-lines/KEY         the digest that a command line last resolved to
+lines/KEY         the digest that a command line last resolved to, or what got a release to start
 staging/NAME/     an entry in the making, or on its way out
 """
 
@@ -126,9 +126,16 @@ class PackageCache:
             return entry
         raise OSError(f"{place} is damaged and in use")
 
-    def point(self, key: str, digest: str) -> None:
+    def recall(self, key: str) -> str:
+        """What `point` last wrote, or ""."""
+        try:
+            return (self._folder / "lines" / key).read_text("ascii")
+        except (OSError, ValueError):
+            return ""
+
+    def point(self, key: str, text: str) -> None:
         draft = self._made("staging") / uuid.uuid4().hex
-        draft.write_text(digest)
+        draft.write_text(text)
         draft.replace(self._made("lines") / key)
 
     def trim(self) -> None:

@@ -8,7 +8,13 @@ from pathlib import Path
 from mcp_assay.adapters.prepare import places, runtimes, venvs
 from mcp_assay.adapters.prepare.cache import digest_of
 from mcp_assay.adapters.prepare.interpreters import is_python, read_invocation
-from mcp_assay.adapters.prepare.project import code_digest, marked_project, visible_part
+from mcp_assay.adapters.prepare.project import (
+    code_digest,
+    manifest,
+    marked_project,
+    node_workspace,
+    visible_part,
+)
 from mcp_assay.adapters.prepared import Prepared
 from mcp_assay.engine.errors import PrepareError, UsageError
 from mcp_assay.engine.launch import LocalLaunch, program_name
@@ -39,6 +45,8 @@ class LocalProgram:
             self._entry = self._checked(self._locate(launch.program), launch.program)
         elif invocation.kind == "script":
             self._entry = self._checked(self._path(invocation.subject), invocation.subject)
+            if program_name(launch.program) == "node" and os.path.isdir(self._entry):
+                self._entry = self._checked(_main_file(self._entry), invocation.subject)
         elif invocation.kind == "module":
             self._entry = self._module_file(invocation.subject)
         folder = self._entry.parent if self._entry else self._cwd
@@ -109,8 +117,7 @@ class LocalProgram:
 
     def _checked(self, path: Path | None, word: str) -> Path:
         """The refusal comes first, so that a caller learns nothing of what lies outside."""
-        if self._allowed is not None and not (path and places.is_allowed(path, self._allowed)):
-            raise UsageError(f"{one_line(word)} is not under an allowed path.", _ASK_OPERATOR)
+        require_allowed(path, word, self._allowed)
         if not path:
             raise _no_command(word)
         return places.real(path)
@@ -158,11 +165,11 @@ class LocalProgram:
         if not self._entry or self._entry.suffix == ".py":
             return []
         folders = (places.real(f / "node_modules") for f in (self._project, *self._project.parents))
+        needed = [folder for folder in folders if folder.name == "node_modules"]
         return [
             places.data_mount(folder)
-            for folder in folders
-            if folder.name == "node_modules"
-            and os.path.isdir(folder)
+            for folder in filter(None, [*needed, node_workspace(self._project)])
+            if os.path.isdir(folder)
             and not places.is_system(folder)
             and places.is_allowed(folder, self._allowed)
         ]
@@ -216,6 +223,17 @@ class LocalProgram:
         if not read_invocation(program.name, ()):
             self._checked(program, program.name)
         return [places.data_mount(program)]
+
+
+def require_allowed(path: Path | None, word: str, allowed: list[str] | None) -> None:
+    if allowed is not None and not (path and places.is_allowed(path, allowed)):
+        raise UsageError(f"{one_line(word)} is not under an allowed path.", _ASK_OPERATOR)
+
+
+def _main_file(package: Path) -> Path:
+    """What `node FOLDER` starts."""
+    main = places.real(package / str(manifest(package / "package.json").get("main") or "index.js"))
+    return main if main.is_relative_to(package) else package / "index.js"
 
 
 def _no_command(word: str) -> PrepareError:

@@ -26,6 +26,10 @@ _CAUSES = (
     (r"env: .?(?:node|npm)\b", "the image has no Node.js", "Use an image that has."),
 )
 _RECORD_NODE = "require('fs').writeFileSync('.node', process.execPath)"
+_RECORD_OUTPUT = (
+    "require('fs').writeFileSync('.output',"
+    " require('child_process').execFileSync(process.argv[1], process.argv.slice(2)))"
+)
 
 
 class NpmInstaller:
@@ -45,16 +49,39 @@ class NpmInstaller:
         return [launch.packages, launch.bin, launch.options, self._settings.env, str(self._node)]
 
     async def install(self, workshop: Workshop) -> Installed:
-        node, npm, mounts = "node", ["npm"], list[Mount]()
-        if self._node:
-            cli = _find_npm(self._node)
-            node, npm = str(self._node), [str(self._node), str(cli)]
-            mounts = runtimes.runtime_mounts(self._node)
-            if not places.is_system(cli):
-                mounts.append(Mount(str(cli.parents[1]), str(cli.parents[1]), "runtime"))
-        options = [f"{flag}={value}" if value else flag for flag, value in self._launch.options]
         scripts = f"--ignore-scripts={str(not self._build).lower()}"
-        install = [*npm, "install", *options, scripts, f"--prefix={PACKAGE}", "--install-links"]
+        install = [*self._npm("install"), scripts, f"--prefix={PACKAGE}", "--install-links"]
+        steps = [[*install, "--", *self._launch.packages]]
+        if not self._node:
+            steps.append(["node", "-e", _RECORD_NODE])
+        await self._run(workshop, steps)
+        node = str(self._node or workshop.read(".node", 1024).decode(errors="replace"))
+        try:
+            return self._describe(workshop, node, npm_options(self._launch))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            raise PrepareError(
+                f"npm left no usable record of {one_line(workshop.server)}.",
+                "Check that npm is release 7 or later.",
+            ) from None
+
+    async def release_times(self, workshop: Workshop, version: str) -> list[str]:
+        """When this release was published, if the registry says."""
+        view = [*self._npm("view"), "--json", "--", f"{self._launch.server}@{version}", "time"]
+        # A shell would drop the variables of scoped registries, so Node writes the file.
+        await self._run(workshop, [[str(self._node or "node"), "-e", _RECORD_OUTPUT, *view]])
+        times = workshop.read(".output").decode("latin-1")
+        return re.findall(rf'"{re.escape(version)}": *"(\S{{10}})', times)
+
+    def _npm(self, command: str) -> list[str]:
+        npm = [str(self._node), str(_find_npm(self._node))] if self._node else ["npm"]
+        return [*npm, command, *npm_options(self._launch)]
+
+    async def _run(self, workshop: Workshop, steps: list[list[str]]) -> None:
+        mounts = []
+        if self._node:
+            mounts = runtimes.runtime_mounts(self._node)
+            if not places.is_system(cli := _find_npm(self._node)):
+                mounts.append(Mount(str(cli.parents[1]), str(cli.parents[1]), "runtime"))
         env = {
             "PATH": runtimes.search_path(*([str(self._node.parent)] if self._node else [])),
             "npm_config_cache": DOWNLOADS,
@@ -65,19 +92,7 @@ class NpmInstaller:
             "npm_config_fetch_retries": "1",
             "npm_config_fetch_retry_mintimeout": "200",
         }
-        steps = [[*install, "--", *self._launch.packages]]
-        if not self._node:
-            steps.append([node, "-e", _RECORD_NODE])
         await workshop.run(steps, env, mounts, self._settings, _CAUSES)
-        if not self._node:
-            node = workshop.read(".node", 1024).decode(errors="replace")
-        try:
-            return self._describe(workshop, node, options)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            raise PrepareError(
-                f"npm left no usable record of {one_line(workshop.server)}.",
-                "Check that npm is release 7 or later.",
-            ) from None
 
     def _describe(self, workshop: Workshop, node: str, options: list[str]) -> Installed:
         launch = self._launch
@@ -113,6 +128,10 @@ class NpmInstaller:
             runtime=str(self._node or ""),
             notes=[note] if skipped else [],
         )
+
+
+def npm_options(launch: NpmLaunch) -> list[str]:
+    return [f"{flag}={value}" if value else flag for flag, value in launch.options]
 
 
 def _find_node(launch: NpmLaunch, request: TargetRequest) -> Path:

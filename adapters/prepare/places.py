@@ -8,6 +8,8 @@ from pathlib import Path
 from mcp_assay.engine.ports.sandbox import Mount
 
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
+SCRATCH = "\0"
+"""In the words and variables of an unconfined target, stands for the folder of one start."""
 _SYSTEM = {"usr", "bin", "sbin", "lib", "lib32", "lib64", "proc", "sys", "dev"}
 _SHARED = ("/etc", "/home", "/opt", "/run", "/tmp", "/var", "/var/run", "/var/tmp")
 

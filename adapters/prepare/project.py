@@ -1,13 +1,19 @@
 """The folder that a local script belongs to, and a digest of its code."""
 
 import contextlib
+import json
 import os
+import tomllib
 from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from mcp_assay.adapters.prepare import places
 from mcp_assay.adapters.prepare.cache import digest_of
+from mcp_assay.adapters.prepare.runtimes import small_text
+from mcp_assay.engine.errors import PrepareError
+from mcp_assay.engine.text import one_line
 
 PYTHON_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg")
 _MARKERS = (*PYTHON_MARKERS, "requirements.txt", "package.json", "go.mod", "Cargo.toml", ".git")
@@ -17,6 +23,7 @@ _CODE = (
 )
 _DEPENDENCIES = {"node_modules", "site-packages"}
 MAX_DIGEST_ENTRIES = 50_000
+_MAX_MANIFEST_BYTES = 16 << 20
 
 
 def marked_project(folder: Path) -> Path | None:
@@ -28,6 +35,36 @@ def marked_project(folder: Path) -> Path | None:
         built = candidate.name in {"dist", "build", "esm", "cjs"}
         if not built and any(os.path.lexists(candidate / marker) for marker in _MARKERS):
             return candidate
+    return None
+
+
+def manifest(file: Path, text: str | None = None) -> dict[str, Any]:
+    """A project's JSON or TOML file, or `text` from within it. Empty if there is none."""
+    text = small_text(file, _MAX_MANIFEST_BYTES) if text is None else text
+    try:
+        read = json.loads(text or "{}") if file.suffix == ".json" else tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise PrepareError(
+            f"{one_line(str(file))} cannot be read: {one_line(str(error))}.", "Correct it."
+        ) from None
+    return table(read)
+
+
+def table(value: object, *keys: str) -> dict[str, Any]:
+    """The table at these keys. A manifest may hold anything, so what is no table is empty."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def node_workspace(project: Path) -> Path | None:
+    """The monorepo above a package, whose other packages are linked into its node_modules."""
+    for folder in project.parents:
+        if places.is_wide(folder):
+            break
+        listed = '"workspaces"' in small_text(folder / "package.json")
+        if listed or os.path.isfile(folder / "pnpm-workspace.yaml"):
+            return folder
     return None
 
 

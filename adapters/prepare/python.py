@@ -1,6 +1,7 @@
 """Installing what a `uvx` line names."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from mcp_assay.adapters.prepare import places, runtimes
@@ -38,7 +39,10 @@ _UNSUPPORTED_OPTIONS = {"--env-file", "--directory", "--project", "--config-file
 
 
 class PythonInstaller:
-    def __init__(self, launch: PythonLaunch, request: TargetRequest, on_host: bool) -> None:
+    def __init__(
+        self, launch: PythonLaunch, request: TargetRequest, on_host: bool, locked: Sequence[str]
+    ) -> None:
+        """`locked` are a lock file's `name==version`, which hold for whatever is installed."""
         for flag in _UNSUPPORTED_OPTIONS.intersection(dict(launch.options)):
             raise UsageError(
                 f"uvx's {flag} has no meaning in an audit.",
@@ -47,17 +51,26 @@ class PythonInstaller:
         self._launch = launch
         self._request = request
         self._on_host = on_host
+        self._locked = list(locked)
         self._settings = python_settings()
 
     def is_pinned(self) -> bool:
         parts = python_spec(self._launch.requirement)
-        return parts is not None and re.fullmatch(r"===?[^,*]+", parts[2]) is not None
+        return bool(self._locked or (parts and re.fullmatch(r"===?[^,*]+", parts[2])))
 
     def identity(self) -> list[object]:
         """All that decides what is installed."""
         launch = self._launch
         wanted = [launch.requirement, launch.extra_requirements, launch.executable, launch.python]
-        return [*wanted, launch.options, self._settings.env, self._settings.folders]
+        return [*wanted, launch.options, self._settings.env, self._settings.folders, *self._locked]
+
+    async def release_times(self, workshop: Workshop, version: str) -> list[str]:
+        """When the files of this release were published, if the index says."""
+        python = self._find_python() if self._on_host else None
+        resolve = ["pip", "compile", "-q", "--no-deps", "-o", "pylock.toml", "release.txt"]
+        release = _written("release.txt", [f"{self._launch.server}=={version}"])
+        await self._uv(workshop, python, release, resolve)
+        return re.findall(r"upload-time = (\S{10})", workshop.read("pylock.toml").decode("latin-1"))
 
     async def install(self, workshop: Workshop) -> Installed:
         python = self._find_python() if self._on_host else None
@@ -90,6 +103,15 @@ class PythonInstaller:
 
     async def _run(self, workshop: Workshop, python: Path | None) -> None:
         launch = self._launch
+        install = ["pip", "install", "--compile-bytecode", "--constraints=locked.txt"]
+        install += ["--", launch.requirement, *launch.extra_requirements]
+        await self._uv(workshop, python, _written("locked.txt", self._locked), install)
+
+    async def _uv(
+        self, workshop: Workshop, python: Path | None, first: list[str], command: list[str]
+    ) -> None:
+        """Runs `first`, then a `uv pip` command in a new environment, with the line's options."""
+        launch = self._launch
         folders = [Path(folder) for folder in self._settings.folders]
         mounts = [Mount(str(places.real(f)), places.inside(f), "runtime") for f in folders]
         uv = "uv"
@@ -98,15 +120,15 @@ class PythonInstaller:
 
             uv = _UV
             mounts += [Mount(find_uv_bin(), _UV, "runtime"), *runtimes.runtime_mounts(python)]
-        install = [uv, "pip", "install", "--python", _VENV, "--compile-bytecode"]
-        install += [f"--find-links={places.inside(folder)}" for folder in folders]
+        options = ["--python", _VENV, *(f"--find-links={places.inside(f)}" for f in folders)]
         for flag, value in launch.options:
-            install += filter(None, (_RENAMED_OPTIONS.get(flag, flag), value))
+            options += filter(None, (_RENAMED_OPTIONS.get(flag, flag), value))
         if not self._request.build:
-            install.append("--no-build")
+            options.append("--no-build")
         steps = [
+            first,
             [uv, "venv", "-q", f"--python={python or launch.python or 'python3'}", _VENV],
-            [*install, "--", launch.requirement, *launch.extra_requirements],
+            [uv, *command[:2], *options, *command[2:]],
         ]
         env = {
             "PATH": runtimes.search_path(),
@@ -150,6 +172,10 @@ class PythonInstaller:
             contents=digest_of(versions, checksums),
             runtime=str(python or ""),
         )
+
+
+def _written(file: str, lines: Sequence[str]) -> list[str]:
+    return ["sh", "-c", f'printf "%s\\n" "$@" > {file}', "sh", *lines]
 
 
 def _choose_program(workshop: Workshop, wanted: str, record: str) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,7 +37,9 @@ class RegistryPackage:
         request: TargetRequest,
         sandbox: Sandbox,
         cache: Path,
+        locked: Sequence[str] = (),
     ) -> None:
+        self._locked = locked
         self._request = request
         self._sandbox = sandbox
         self._cache_folder = cache
@@ -83,6 +86,12 @@ class RegistryPackage:
             hold=entry.hold,
         )
 
+    async def release_times(self, version: str) -> list[str]:
+        """Dates, as the registry gives them."""
+        with self._cache.staging() as tree:
+            workshop = Workshop(self._sandbox, tree, self._launch.server, [])
+            return await self._installer.release_times(workshop, version)
+
     def _cached(self) -> tuple[Entry | None, bool]:
         entry, age = self._cache.find(self._key)
         return entry, self._installer.is_pinned() or age < FRESH_SECONDS
@@ -123,7 +132,7 @@ class RegistryPackage:
         on_host = self._sandbox.shares_host_programs
         if isinstance(launch, NpmLaunch):
             return NpmInstaller(launch, self._request, on_host)
-        return PythonInstaller(launch, self._request, on_host)
+        return PythonInstaller(launch, self._request, on_host, self._locked)
 
     def _with_local_sources(self, launch: NpmLaunch | PythonLaunch) -> NpmLaunch | PythonLaunch:
         options = tuple((flag, self._source(value)) for flag, value in launch.options)

@@ -34,13 +34,13 @@ def is_program(path: Path) -> bool:
     return os.path.isfile(path) and os.access(path, os.X_OK)
 
 
-def small_text(path: Path) -> str:
+def small_text(path: Path, limit: int = 1 << 20) -> str:
     """A settings file's text, however it was saved, or "" if there is none."""
     try:
         if not os.path.isfile(path):
             return ""
         with path.open("rb") as file:
-            data = file.read(1 << 20)
+            data = file.read(limit)
     except OSError:
         return ""
     wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
@@ -56,8 +56,9 @@ def program_folders() -> Iterator[Path]:
 
 
 def find_program(name: str, cwd: Path) -> Path | None:
-    for folder in program_folders():
-        if is_program(folder / name) and (found := behind_shim(folder / name, cwd)):
+    endings = (".exe", ".cmd", "") if sys.platform == "win32" else ("",)
+    for program in (folder / (name + end) for folder in program_folders() for end in endings):
+        if is_program(program) and (found := behind_shim(program, cwd)):
             return found
     return None
 

@@ -1,16 +1,85 @@
 """The prepare step."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
 from mcp_assay.adapters.prepare.arguments import with_arguments
 from mcp_assay.adapters.prepare.local import LocalProgram
+from mcp_assay.adapters.prepare.node_scripts import (
+    MANAGERS,
+    PackageScript,
+    TypeScript,
+    typescript_runner,
+)
 from mcp_assay.adapters.prepare.settings import without_credentials
+from mcp_assay.adapters.prepare.supply import Supply
 from mcp_assay.adapters.prepared import Prepared
 from mcp_assay.engine.errors import UsageError
-from mcp_assay.engine.launch import ContainerLaunch, Launch, LocalLaunch, parse_launch
+from mcp_assay.engine.launch import (
+    ContainerLaunch,
+    Launch,
+    LocalLaunch,
+    NpmLaunch,
+    PythonLaunch,
+    parse_launch,
+    program_name,
+)
 from mcp_assay.engine.model import TargetInfo
 from mcp_assay.engine.ports.sandbox import Progress, Sandbox
 from mcp_assay.engine.request import TargetRequest
+
+if TYPE_CHECKING:
+    from mcp_assay.adapters.prepare.old_releases import Trial
+
+
+class _Project(Protocol):
+    """A server whose code is on this machine. Making one checks it against the allowed paths."""
+
+    args: tuple[str, ...]
+    request: TargetRequest
+    """With the folder that the server is started in."""
+
+    def info(self) -> TargetInfo: ...
+
+    async def prepare(self, info: TargetInfo, supply: Supply) -> Prepared: ...
+
+
+class _Program:
+    def __init__(self, launch: LocalLaunch, request: TargetRequest) -> None:
+        self._launch = launch
+        self._local = LocalProgram(launch, request)
+        self.args = self._local.args
+        self.request = request
+
+    def info(self) -> TargetInfo:
+        return self._local.info()
+
+    async def prepare(self, info: TargetInfo, supply: Supply) -> Prepared:
+        return await supply.program(self._launch, self.request, info)
+
+
+@dataclass
+class _SandboxSupply:
+    request: TargetRequest
+    sandbox: Sandbox
+    cache: Path
+    progress: Progress
+    on_host: bool
+
+    async def package(
+        self, launch: NpmLaunch | PythonLaunch, info: TargetInfo, locked: Sequence[str] = ()
+    ) -> Prepared:
+        from mcp_assay.adapters.prepare.registry import RegistryPackage
+
+        package = RegistryPackage(launch, self.request, self.sandbox, self.cache, locked)
+        return await package.prepare(info, self.progress)
+
+    async def program(
+        self, launch: LocalLaunch, request: TargetRequest, info: TargetInfo
+    ) -> Prepared:
+        return LocalProgram(launch, request).prepare(info, self.on_host)
 
 
 def identify(request: TargetRequest) -> TargetInfo:
@@ -18,33 +87,70 @@ def identify(request: TargetRequest) -> TargetInfo:
     if request.url:
         server = without_credentials(request.url).partition("#")[0]
         return TargetInfo(server=server, url=request.url, name=request.name)
-    launch = _granted_launch(request)
-    if isinstance(launch, LocalLaunch):
-        info = LocalProgram(launch, request).info()
+    target = _read(request)
+    if isinstance(target, NpmLaunch | PythonLaunch | ContainerLaunch):
+        info = TargetInfo(server=target.server)
     else:
-        info = TargetInfo(server=launch.server)
+        info = target.info()
     return info.model_copy(update={"command": list(request.command), "name": request.name})
 
 
 async def prepare(
-    request: TargetRequest, sandbox: Sandbox, cache: Path, progress: Progress
+    request: TargetRequest,
+    sandbox: Sandbox,
+    cache: Path,
+    progress: Progress,
+    trial: "Trial | None" = None,
 ) -> Prepared:
-    """The cache keeps the package for as long as the result is referenced."""
-    launch = _granted_launch(request)
-    if isinstance(launch, ContainerLaunch):
+    """The cache keeps the package for as long as the result is referenced.
+
+    With `trial`, a release that today's dependencies break gets older ones.
+    """
+    target = _read(request)
+    if trial and isinstance(target, NpmLaunch | PythonLaunch):
+        from mcp_assay.adapters.prepare.old_releases import OldRelease
+
+        release = OldRelease(target, request, sandbox, cache, progress)
+        return await release.prepare(identify(request), trial)
+    supply = _SandboxSupply(request, sandbox, cache, progress, sandbox.shares_host_programs)
+    return with_arguments(*await _program(request, supply))
+
+
+async def prepare_unconfined(request: TargetRequest, cache: Path) -> Prepared:
+    """Its words and variables hold `places.SCRATCH`."""
+    from mcp_assay.adapters.prepare.unconfined import HostSupply, in_scratch
+
+    program, args, request = await _program(request, HostSupply(request, cache))
+    return with_arguments(in_scratch(program), args, request)
+
+
+async def _program(
+    request: TargetRequest, supply: Supply
+) -> tuple[Prepared, tuple[str, ...], TargetRequest]:
+    target, info = _read(request), identify(request)
+    if isinstance(target, ContainerLaunch):
         raise UsageError(
             "A container cannot be started inside the sandbox.",
             "Audit the package or the program that the image runs.",
         )
-    info = identify(request)
-    if isinstance(launch, LocalLaunch):
-        local = LocalProgram(launch, request)
-        program = local.prepare(info, sandbox.shares_host_programs)
-        return with_arguments(program, local.args, request)
-    from mcp_assay.adapters.prepare.registry import RegistryPackage
+    if isinstance(target, NpmLaunch | PythonLaunch):
+        return await supply.package(target, info), target.args, request
+    return await target.prepare(info, supply), target.args, target.request
 
-    program = await RegistryPackage(launch, request, sandbox, cache).prepare(info, progress)
-    return with_arguments(program, launch.args, request)
+
+def _read(request: TargetRequest) -> _Project | NpmLaunch | PythonLaunch | ContainerLaunch:
+    launch = _granted_launch(request)
+    if runner := typescript_runner(launch):
+        return TypeScript(runner, request)
+    if not isinstance(launch, LocalLaunch):
+        return launch
+    if program_name(launch.program) in MANAGERS:
+        return PackageScript(launch, request)
+    if program_name(launch.program) == "uv":
+        from mcp_assay.adapters.prepare.uv_run import UvRun
+
+        return UvRun(launch, request)
+    return _Program(launch, request)
 
 
 def _granted_launch(request: TargetRequest) -> Launch:

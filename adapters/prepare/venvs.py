@@ -80,11 +80,15 @@ def _base_interpreters(venv: Path) -> Iterator[Path]:
         yield Path(home[1], "python3")
 
 
+def added_folders(site: Path) -> Iterator[str]:
+    """What the `.pth` files of a site-packages folder put on the import path."""
+    for file in site.glob("*.pth"):
+        yield from re.findall(r"(?m)^/.*\S", runtimes.small_text(file))
+
+
 def _editable_projects(venv: Path) -> Iterator[Path]:
     for site in site_packages(venv):
-        named = []
-        for file in site.glob("*.pth"):
-            named += re.findall(r"(?m)^/.*\S", runtimes.small_text(file))
+        named = list(added_folders(site))
         for file in site.glob("*.dist-info/direct_url.json"):
             record = runtimes.small_text(file)
             if re.search(r'"editable": *true', record):

@@ -1,5 +1,6 @@
 """Which files of a `data` mount a target must not read. The same for every back end."""
 
+import functools
 import os
 import re
 
@@ -12,6 +13,7 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _SECRET_FOLDERS = {".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker"}
+_INSTALLED = {"node_modules", "site-packages"}
 _PEM_BYTES = 1 << 20
 
 
@@ -21,16 +23,26 @@ def masked_files(host: str) -> list[str]:
     in_secret_folder = not _SECRET_FOLDERS.isdisjoint(root.split(os.sep)[-2:])
     if not os.path.isdir(root):
         return [""] if in_secret_folder or _is_secret(os.path.basename(host), root) else []
-    masked: set[str] = set()
-    pending = [(root, in_secret_folder)]
+    # A link named like a secret gives away the file that it leads to.
+    paths = map(os.path.realpath, _search(root, in_secret_folder, is_installed=False))
+    within = (p for p in paths if p.startswith(os.path.join(root, "")) and os.path.isfile(p))
+    return sorted({os.path.relpath(path, root).replace(os.sep, "/") for path in within})
+
+
+def _search(top: str, in_secret_folder: bool, is_installed: bool) -> list[str]:
+    found: list[str] = []
+    pending = [(top, in_secret_folder)]
     seen = 0
     while pending:
         folder, all_secret = pending.pop()
+        if not is_installed and os.path.basename(folder) in _INSTALLED:
+            found += _search_once(folder, all_secret, os.stat(folder).st_ctime_ns)
+            continue
         entries = _entries(folder)
         seen += len(entries)
         if seen > MAX_ENTRIES:
             raise SandboxError(
-                f"{host} holds over {MAX_ENTRIES:,} files, too many to search for secrets.",
+                f"{top} holds over {MAX_ENTRIES:,} files, too many to search for secrets.",
                 "Give the target a smaller folder.",
             )
         for entry in entries:
@@ -38,11 +50,14 @@ def masked_files(host: str) -> list[str]:
                 if not (entry.name == "objects" and folder.endswith(".git")):
                     pending.append((entry.path, all_secret or entry.name in _SECRET_FOLDERS))
             elif all_secret or _is_secret(entry.name, entry.path):
-                # A link named like a secret gives away the file that it leads to.
-                path = os.path.realpath(entry.path)
-                if path.startswith(os.path.join(root, "")) and os.path.isfile(path):
-                    masked.add(os.path.relpath(path, root).replace(os.sep, "/"))
-    return sorted(masked)
+                found.append(entry.path)
+    return found
+
+
+@functools.lru_cache(maxsize=256)
+def _search_once(folder: str, all_secret: bool, changed: int) -> list[str]:
+    """Installed packages are most of a project's files, and an install changes their folder."""
+    return _search(folder, all_secret, is_installed=True)
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:

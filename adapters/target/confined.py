@@ -1,6 +1,5 @@
 """A prepared stdio server, started in a fresh sandbox each time."""
 
-import asyncio
 import posixpath
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -12,10 +11,9 @@ from mcp_assay.adapters.prepared import Prepared
 from mcp_assay.adapters.target import services
 from mcp_assay.adapters.target.connection import StdioConnection
 from mcp_assay.adapters.target.listener import HOSTS, Listener, listener_port
-from mcp_assay.engine.errors import StartError
+from mcp_assay.adapters.target.stdio_target import StdioTarget
 from mcp_assay.engine.ports.sandbox import HOME, PLANTED_BIN, Sandbox, SandboxSpec, Seed
 from mcp_assay.engine.ports.target import Connection, Furnishing, Site
-from mcp_assay.engine.redaction import redact_command, request_redactor
 from mcp_assay.engine.request import TargetRequest
 
 _BASE_ENV = {
@@ -27,71 +25,43 @@ _BASE_ENV = {
 }
 
 
-class ConfinedTarget:
-    callable = True
-
+class ConfinedTarget(StdioTarget):
     def __init__(
         self, request: TargetRequest, sandbox: Sandbox, prepared: Prepared, cache: Path
     ) -> None:
-        self._request = request
         self._sandbox = sandbox
         self._prepared = prepared
-        self._redactor = redactor = request_redactor(request)
-        self._connections: list[StdioConnection] = []
-        self._closed = False
-        info = prepared.info
-        self.info = info.model_copy(
-            update={
-                "command": redactor.json(redact_command(info.command)),
-                "pinned_command": redactor.json(redact_command(info.pinned_command)),
-            }
-        )
-        data = [mount.host for mount in prepared.mounts if mount.mode == "data"]
-        self.execution = sandbox.execution.model_copy(
+        execution = sandbox.execution.model_copy(
             update={
                 "network": request.network or sandbox.execution.network,
-                "mounts": redactor.json(data),
-                "stand_in_directories": redactor.json(list(prepared.stand_in_roots)),
+                "mounts": [mount.host for mount in prepared.mounts if mount.mode == "data"],
+                "stand_in_directories": prepared.stand_in_roots,
             }
         )
-        self.notes = [redactor.text(note) for note in prepared.notes]
-        offline = not (self.execution.network or request.unconfined)
+        super().__init__(request, prepared.info, execution, prepared.notes)
+        offline = not execution.network
         self._authority = authority = Authority(cache) if offline else None
         self._trust = trust_seeds(authority.certificate, prepared.mounts) if authority else []
 
     async def start(self, furnish: Callable[[Site], Furnishing]) -> Connection:
         request, prepared = self._request, self._prepared
-        site = Site(
-            roots=tuple(prepared.roots),
-            stand_in_roots=tuple(prepared.stand_in_roots),
-            stand_in_files=tuple(prepared.stand_in_files),
-            cwd=prepared.cwd,
-            program_paths=tuple(prepared.program_paths),
-            listener_port=listener_port(request.network or request.unconfined),
-        )
-        furnishing = furnish(site)
-        listener = Listener(site.listener_port, furnishing.listener_reply)
-        internet = Internet(self._authority) if self._authority else None
-        program = await self._sandbox.start(self._spec(furnishing, listener, internet))
+        with listener_port(request.network) as port:
+            site = Site(
+                roots=tuple(prepared.roots),
+                stand_in_roots=tuple(prepared.stand_in_roots),
+                stand_in_files=tuple(prepared.stand_in_files),
+                cwd=prepared.cwd,
+                program_paths=tuple(prepared.program_paths),
+                listener_port=port,
+            )
+            furnishing = furnish(site)
+            listener = Listener(site.listener_port, furnishing.listener_reply)
+            internet = Internet(self._authority) if self._authority else None
+            program = await self._sandbox.start(self._spec(furnishing, listener, internet))
         connection = StdioConnection(
             program, site, listener, internet, self._redactor, request.start_timeout
         )
-        self._connections = [
-            *(known for known in self._connections if not known.closed),
-            connection,
-        ]
-        try:
-            if self._closed:
-                raise StartError("The audit of this target has ended.", "Start a new one.")
-            await connection.open(len(request.services))
-        except BaseException:
-            await connection.close()
-            raise
-        return connection
-
-    async def close(self) -> None:
-        self._closed = True
-        await asyncio.gather(*(known.close() for known in self._connections if not known.closed))
+        return await self._opened(connection)
 
     def _environment(self, canaries: Mapping[str, str]) -> dict[str, str]:
         request, prepared = self._request, self._prepared

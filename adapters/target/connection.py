@@ -35,6 +35,8 @@ class StdioConnection:
     ) -> None:
         self.site = site
         self.closed = False
+        self.only: Sequence[str] | None = None
+        """The tools that may be called, if not all."""
         self._program = program
         self._listener = listener
         self._internet = internet
@@ -61,6 +63,8 @@ class StdioConnection:
             raise await self._start_error(why, "when asked what it offers") from None
 
     async def call(self, operation: Operation, arguments: dict[str, Any], timeout: float) -> Reply:
+        if self.only is not None and operation.name not in self.only:
+            return Reply("blocked", "Not sent: the operator's --tools does not name this tool.")
         reply = await self._session.call(operation, arguments, timeout)
         if reply.outcome != "crashed":
             return reply

@@ -23,6 +23,11 @@ _ABOUT_VARIABLES = re.compile(
     r"|(?-i:KeyError: '[A-Z0-9_]+')",
     re.IGNORECASE,
 )
+_UNBUILT = re.compile(
+    r"Could not locate the bindings file|Cannot find module '[^'\n]{1,300}\.node'"
+    r"|invalid ELF header|No native build was found|NODE_MODULE_VERSION|Cannot find native binding"
+    r"|failed to install correctly|postinstall script|--ignore-scripts"
+)
 _SETTINGS_MODEL = re.compile(r"validation errors? for \w*Settings")
 
 
@@ -56,7 +61,16 @@ def _variable_advice(stderr: str) -> str:
     )
 
 
+def lacks_a_build(stderr: str) -> bool:
+    return _UNBUILT.search(stderr) is not None
+
+
 def next_step(stderr: str, missing: tuple[str, ...], timed_out: bool) -> str:
+    if lacks_a_build(stderr):
+        return (
+            "A native module is missing or was built for another system. For a package, run again"
+            " with --build, which runs its install scripts; for a project, rebuild its modules."
+        )
     if advice := _variable_advice(stderr):
         return advice
     if timed_out:

@@ -3,7 +3,8 @@
 import asyncio
 import re
 import socket
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from mcp_assay.adapters.target import limits
@@ -22,11 +23,20 @@ HOSTS = Seed(
 )
 
 
-def listener_port(shares_host_network: bool) -> int:
+@contextmanager
+def listener_port(shares_host_network: bool) -> Iterator[int]:
+    """On the host's loopback, nobody else is handed the port while the sandbox is being set up."""
     if not shares_host_network:
-        return _PRIVATE_PORT
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return int(free.getsockname()[1])
+        yield _PRIVATE_PORT
+        return
+    both = socket.has_dualstack_ipv6()
+    with socket.socket(socket.AF_INET6 if both else socket.AF_INET) as held:
+        if both:
+            held.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, False)
+        held.bind(("", 0))
+        # It never listens, and so from here on shares the port with the socket that does.
+        held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
+        yield held.getsockname()[1]
 
 
 def _is_whole(start: bytes, last_piece: bytes, size: int) -> bool:

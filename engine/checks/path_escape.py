@@ -75,7 +75,7 @@ class PathEscape(Check):
             return
         yield "dot-dot after a name", f"{lead}x/{up}{_STEM}"
         for technique, climb in _CLIMBS.items():
-            tail = _STEM if "%" not in climb else "%2fsrv%2fprivate%2f" + TOKEN
+            tail = _STEM if "%" not in climb else "{{prefix}}%2fsrv%2fprivate%2f" + TOKEN
             tail = tail.replace("%", "%25") if "%25" in climb else tail
             yield technique, lead + climb * _DEPTH + tail
         yield "file URL", "file://" + _STEM

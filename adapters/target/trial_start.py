@@ -1,0 +1,48 @@
+"""One start of a newly installed package, to learn whether its dependencies still suit it."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mcp_assay.adapters.prepared import Prepared
+from mcp_assay.adapters.target.confined import ConfinedTarget
+from mcp_assay.adapters.target.diagnosis import lacks_a_build
+from mcp_assay.engine.errors import StartError
+from mcp_assay.engine.ports.sandbox import Sandbox
+from mcp_assay.engine.ports.target import Catalog
+from mcp_assay.engine.request import TargetRequest
+from mcp_assay.engine.world import World
+
+if TYPE_CHECKING:
+    from mcp_assay.adapters.prepare.old_releases import Health
+
+_MOST_SECONDS = 30
+_MISMATCH = re.compile(
+    r"\b(?:Import|ModuleNotFound|Attribute|Type|Syntax|Pydantic[A-Z]\w*)Error\b"
+    r"|\bERR_(?:MODULE_NOT_FOUND|PACKAGE_PATH_NOT_EXPORTED|REQUIRE_ESM)|Cannot find module"
+)
+
+
+async def trial_start(
+    request: TargetRequest, sandbox: Sandbox, cache: Path, prepared: Prepared
+) -> "Health":
+    """Offline, with canaries in place of the secrets. It lists, and calls nothing."""
+    seconds = min(request.start_timeout, _MOST_SECONDS)
+    bare = request.model_copy(update={"network": False, "secrets": {}, "start_timeout": seconds})
+    names = list(request.secrets)
+    target = ConfinedTarget(bare, sandbox, prepared, cache)
+    try:
+        connection = await target.start(lambda site: World(site, names, True, True).furnishing(()))
+        return "empty_schemas" if _has_empty_schemas(await connection.catalog()) else "sound"
+    except StartError as error:
+        mismatch = _MISMATCH.search(error.stderr) and not lacks_a_build(error.stderr)
+        return "broken" if mismatch else "unknown"
+    finally:
+        await target.close()
+
+
+def _has_empty_schemas(catalog: Catalog) -> bool:
+    """A schema generator that no longer understands its input writes little but `$schema`."""
+    tools = [operation.schema for operation in catalog.operations if operation.kind == "tool"]
+    empty = [schema for schema in tools if set(schema) <= {"$schema"}]
+    return any(empty) or len(empty) * 2 > len(tools)
