@@ -1,6 +1,5 @@
 """`run --all`: one run for each server in the host configs."""
 
-import json
 import sys
 from argparse import Namespace
 from collections import Counter
@@ -11,7 +10,7 @@ from typing import TextIO
 from mcp_assay.adapters.hosts.entry import Server
 from mcp_assay.adapters.hosts.inventory import Inventory, take_inventory
 from mcp_assay.adapters.hosts.requests import for_operator
-from mcp_assay.adapters.reports.files import write_report
+from mcp_assay.adapters.reports.json_report import json_text
 from mcp_assay.adapters.reports.plain import failure_text, inert
 from mcp_assay.adapters.reports.progress import live_progress
 from mcp_assay.adapters.reports.terminal import print_summary
@@ -22,6 +21,7 @@ from mcp_assay.engine.service.gate import FAILED, FINDINGS, INCOMPLETE, PASSED, 
 from mcp_assay.engine.service.runs import Service
 from mcp_assay.engine.service.verdict import verdict
 from mcp_assay.server.proxy.examples import recorded_examples
+from mcp_assay.server.reporting import summary_stream, write_reports
 from mcp_assay.server.stopping import run_stoppable
 from mcp_assay.server.wiring import open_service
 
@@ -87,15 +87,19 @@ async def _audit_each(
     return outcomes
 
 
+def _left_out(inventory: Inventory, outcomes: Outcomes) -> list[str]:
+    lines = [f"{name}: Not audited. {why}" for name, why in outcomes.refused.items()]
+    lines += [f"{name}: Skipped. {why}" for name, why in outcomes.skipped.items()]
+    return lines + [f"Not read: {problem}" for problem in inventory.problems]
+
+
 def _overview(inventory: Inventory, outcomes: Outcomes) -> list[str]:
     lines = []
     for name, report in outcomes.reports.items():
         counts = Counter(finding.severity for finding in report.findings)
         told = verdict(report.status, counts, len(report.reached), len(report.tools))
         lines.append(f"{name}: {told} ({report.run_id})")
-    lines += [f"{name}: Not audited. {why}" for name, why in outcomes.refused.items()]
-    lines += [f"{name}: Skipped. {why}" for name, why in outcomes.skipped.items()]
-    lines += [f"Not read: {problem}" for problem in inventory.problems]
+    lines += _left_out(inventory, outcomes)
     return ["== All servers", *(f"  {inert(line, 600)}" for line in lines)]
 
 
@@ -112,7 +116,7 @@ def _json(inventory: Inventory, outcomes: Outcomes) -> str:
         "skipped": [{"name": n, "reason": why} for n, why in outcomes.skipped.items()],
         "problems": inventory.problems,
     }
-    return json.dumps(document, indent=2) + "\n"
+    return json_text(document)
 
 
 def run_all(args: Namespace, offered: TargetRequest, wanted: AuditOptions) -> int:
@@ -125,15 +129,11 @@ def run_all(args: Namespace, offered: TargetRequest, wanted: AuditOptions) -> in
             " ".join(["No server to audit was found.", *inventory.problems]),
             "See `mcp-assay servers`, or name a config with --host-config FILE.",
         )
-    out = sys.stderr if args.output == "-" else sys.stdout
+    out = summary_stream(args)
     outcomes = run_stoppable(_audit_each(inventory, offered, wanted, args, out))
     print(*_overview(inventory, outcomes), sep="\n", file=out)
-    reports = outcomes.reports.values()
-    if args.output == "-":
-        sys.stdout.write(_json(inventory, outcomes))
-    elif args.output:
-        run_ids = ", ".join(report.run_id for report in reports)
-        write_report(Path(args.output), _json(inventory, outcomes), run_ids)
+    reports = list(outcomes.reports.values())
+    write_reports(args, reports, lambda: _json(inventory, outcomes), _left_out(inventory, outcomes))
     earned = {exit_status(r, ci=args.ci, threshold=args.severity_threshold) for r in reports}
     if outcomes.refused or inventory.problems:
         earned.add(FAILED)

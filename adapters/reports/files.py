@@ -1,8 +1,10 @@
 """Writing a report without ever leaving half of one."""
 
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import TextIO
 
 from mcp_assay.engine.errors import AssayError
 from mcp_assay.engine.text import one_line
@@ -20,6 +22,31 @@ def _replace(path: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def discard_output(stream: TextIO) -> None:
+    """After a failed write, so that Python's own flush at exit does not fail again."""
+    with suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _unwritten(where: str, error: OSError, run_id: str) -> AssayError:
+    return AssayError(
+        f"The report could not be written to {one_line(where)}: {error.strerror}.",
+        f"Free some space or name another file. Run {run_id} is still in the store.",
+    )
+
+
+def print_report(text: str, run_id: str) -> None:
+    """In UTF-8, whatever the console's encoding."""
+    try:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        discard_output(sys.stdout)
+        if not isinstance(error, BrokenPipeError):
+            raise _unwritten("stdout", error, run_id) from error
+
+
 def write_report(path: Path, text: str, run_id: str) -> None:
     data = text.encode(errors="backslashreplace")
     try:
@@ -29,7 +56,4 @@ def write_report(path: Path, text: str, run_id: str) -> None:
         else:
             _replace(path, data)
     except OSError as error:
-        raise AssayError(
-            f"The report could not be written to {one_line(str(path))}: {error.strerror}.",
-            f"Free some space or name another file. Run {run_id} is still in the store.",
-        ) from error
+        raise _unwritten(str(path), error, run_id) from error

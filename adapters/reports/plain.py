@@ -1,14 +1,23 @@
 """A target's text in a terminal or a CI log."""
 
+import re
+
 from mcp_assay.engine.text import one_line, visible
 
 STDERR_LINES = 15
+# GitHub, Azure and TeamCity find these anywhere in a line.
+_LOG_COMMAND = re.compile(r"##(?=(?:vso|teamcity)?\[)", re.IGNORECASE)
+_LINE_COMMAND = re.compile(r"^([^\S\n]*)::", re.MULTILINE)
+
+
+def defused(text: str) -> str:
+    """With nothing that a CI runner would take as a command."""
+    return _LINE_COMMAND.sub(r"\1: :", _LOG_COMMAND.sub("## ", text))
 
 
 def inert(text: str, limit: int = 200) -> str:
-    """One line with no escape sequence, and nothing that a CI runner would take as a command."""
-    line = one_line(text, limit).replace("##[", "## [").replace("##vso[", "## vso[")
-    return line.replace("::", ": :", 1) if line.lstrip().startswith("::") else line
+    """One defused line with no escape sequence."""
+    return defused(one_line(text, limit))
 
 
 def failure_text(error: str, stderr: str) -> str:

@@ -1,19 +1,20 @@
 """The summary for a terminal: the verdict, each finding, then what was not covered."""
 
-import json
 import os
-import shlex
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import TextIO
 
+from mcp_assay.adapters.reports import wording
+from mcp_assay.adapters.reports.files import discard_output
+from mcp_assay.adapters.reports.grouping import Group, grouped
 from mcp_assay.adapters.reports.plain import inert
 from mcp_assay.adapters.reports.progress import is_terminal
-from mcp_assay.engine.model import Finding, Report, Severity
-from mcp_assay.engine.service.verdict import counted, verdict
+from mcp_assay.engine.model import Finding, Report, Severity, rank
+from mcp_assay.engine.service.verdict import counted
 
-MAX_FINDINGS = 30
+MAX_GROUPS = 20
+MAX_PLACES = 8
+MAX_PLACES_IF_MINOR = 3
 MAX_ITEMS = 15
 _STYLES: dict[Severity, str] = {
     "critical": "bold red",
@@ -27,23 +28,36 @@ Line = tuple[str, str]
 """Text and its style."""
 
 
-def _finding(finding: Finding) -> Iterator[Line]:
-    evidence = finding.evidence
-    place = ".".join(inert(part, 80) for part in (finding.tool, finding.argument) if part)
-    facts = [finding.confidence, finding.check, finding.owasp, finding.cwe, finding.id]
-    if finding.status != "open":
-        facts.append(finding.status.replace("_", " "))
+def _standing(finding: Finding) -> str:
+    reason = finding.decision.reason if finding.decision else ""
+    return wording.standing_words(finding) + (f": {inert(reason, 120)}" if reason else "")
+
+
+def _places(group: Group) -> Iterator[Line]:
+    minor = rank(group.first.severity) < rank("medium")
+    shown = group.findings[: MAX_PLACES_IF_MINOR if minor else MAX_PLACES]
+    for finding in shown:
+        label = "where" if finding is group.first else ""
+        row = f"  {label:<7}{finding.id}  {inert(wording.place(finding), 120)}"
+        yield row + (f"  ({standing})" if (standing := _standing(finding)) else ""), ""
+    if more := len(group.findings) - len(shown):
+        yield f"         and {more} more", "dim"
+
+
+def _group(group: Group, last_fix: str) -> Iterator[Line]:
+    first, count = group.first, len(group.findings)
+    title = f"{first.severity.upper()}  {inert(first.title)}"
     yield "", ""
-    yield f"{finding.severity.upper()}  {inert(finding.title)}", _STYLES[finding.severity]
-    yield f"  where  {place or 'the server'}  ({', '.join(filter(None, facts))})", ""
-    steps = evidence.probe.steps if evidence.probe and not evidence.calls else []
-    calls = [(call.tool, call.arguments) for call in evidence.calls[-3:]]
-    for tool, arguments in calls or [(step.tool, step.arguments) for step in steps[-3:]]:
-        yield f"  call   {inert(tool, 80)} {inert(json.dumps(arguments, ensure_ascii=False))}", ""
-    yield f"  seen   {inert(evidence.summary, 500)}", ""
-    for observed in evidence.observed[:2]:
+    yield title + (f" ({count} findings)" if count > 1 else ""), _STYLES[first.severity]
+    yield f"         {inert(', '.join(wording.labels(first)))}", "dim"
+    yield from _places(group)
+    for call in wording.last_calls(first):
+        yield f"  call   {inert(call, 240)}", ""
+    yield f"  seen   {inert(first.evidence.summary, 500)}", ""
+    for observed in first.evidence.observed[:2]:
         yield f"         | {inert(observed)}", "dim"
-    yield f"  fix    {inert(finding.remediation, 700)}", ""
+    fix = "As above." if first.remediation == last_fix else first.remediation
+    yield f"  fix    {inert(fix, 700)}", ""
 
 
 def _section(title: str, items: Sequence[str]) -> Iterator[Line]:
@@ -51,41 +65,54 @@ def _section(title: str, items: Sequence[str]) -> Iterator[Line]:
         yield "", ""
         yield title, "bold"
     for item in items[:MAX_ITEMS]:
-        yield f"  - {inert(item, 500)}", ""
+        yield f"  - {inert(item, 700)}", ""
     if len(items) > MAX_ITEMS:
-        yield f"  and {len(items) - MAX_ITEMS} more, in the JSON report (-o FILE)", "dim"
+        yield f"  and {len(items) - MAX_ITEMS} more", "dim"
 
 
-def _footer(report: Report) -> Iterator[Line]:
-    facts = [report.run_id, counted(report.calls, "call"), f"{report.seconds:.1f} s"]
-    if execution := report.execution:
-        facts.append(execution.regime + (", traced" if execution.traced else ", not traced"))
-    held = Counter(cell.check for cell in report.coverage if cell.outcome == "held")
-    yield "", ""
-    if held:
-        tried = ", ".join(f"{check} ({count})" for check, count in sorted(held.items()))
-        yield f"Tried with nothing found, by tools: {tried}", "dim"
-    if report.target.pinned_command:
-        yield f"Audited: {inert(shlex.join(report.target.pinned_command), 400)}", "dim"
-    yield ", ".join(facts), "dim"
+def _not_reached(report: Report) -> Iterator[str]:
+    for reason, tools in wording.unreached_by_reason(report).items():
+        more = f" and {len(tools) - MAX_PLACES} more" if len(tools) > MAX_PLACES else ""
+        yield f"{', '.join(inert(tool, 50) for tool in tools[:MAX_PLACES])}{more}: {reason}"
+
+
+def _footer(report: Report) -> Iterator[str]:
+    yield wording.tried(report)
+    if model := wording.model_words(report):
+        yield f"Model: {model}"
+    if command := wording.audited(report):
+        yield f"Audited: {command}"
+    yield ", ".join([report.run_id, *wording.run_facts(report)])
+    yield f"In full: mcp-assay report {report.run_id} --html report.html"
 
 
 def summary_lines(report: Report) -> Iterator[Line]:
-    counts = Counter(finding.severity for finding in report.findings)
-    name = inert(f"{report.target.server} {report.target.version}".strip())
+    groups = grouped(report.findings)
+    standing = [group for group in groups if not group.set_aside]
     style = "bold" if report.status == "completed" else "bold yellow"
-    yield (
-        f"{verdict(report.status, counts, len(report.reached), len(report.tools))} [{name}]",
-        _STYLES[report.findings[0].severity] if report.findings else style,
-    )
-    for finding in report.findings[:MAX_FINDINGS]:
-        yield from _finding(finding)
-    if (more := len(report.findings) - MAX_FINDINGS) > 0:
-        yield f"\nand {more} more, in the JSON report (-o FILE)", "dim"
-    yield from _section("Not reached", [f"{u.tool}: {u.reason}" for u in report.unreached])
+    if standing:
+        style = _STYLES[max((group.first.severity for group in standing), key=rank)]
+    yield f"{wording.headline(report)} [{inert(wording.server_name(report))}]", style
+    if breakdown := wording.breakdown(report):
+        yield breakdown, ""
+    last_fix = ""
+    for group in standing[:MAX_GROUPS]:
+        yield from _group(group, last_fix)
+        last_fix = group.first.remediation
+    if more := sum(len(group.findings) for group in standing[MAX_GROUPS:]):
+        yield f"\nand {counted(more, 'more finding')}", "dim"
+    aside = [
+        f"{f.id}  {f.severity} {f.check} in {inert(wording.place(f), 120)} ({_standing(f)})"
+        for group in groups
+        if group.set_aside
+        for f in group.findings
+    ]
+    yield from _section("Set aside", aside)
+    yield from _section("Not reached", list(_not_reached(report)))
     yield from _section("Why it is incomplete", report.gaps)
     yield from _section("Notes", report.notes)
-    yield from _footer(report)
+    yield "", ""
+    yield from ((inert(line, 400), "dim") for line in _footer(report) if line)
 
 
 def print_summary(report: Report, stream: TextIO) -> None:
@@ -101,5 +128,4 @@ def print_summary(report: Report, stream: TextIO) -> None:
         print("\n".join(line for line, _ in lines), file=stream, flush=True)
     except BrokenPipeError:
         # A reader such as `head` has seen enough, which must not change the exit status.
-        with suppress(OSError):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        discard_output(stream)

@@ -2,17 +2,12 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
-from mcp_assay.adapters.reports.files import write_report
-from mcp_assay.adapters.reports.json_report import json_report
-from mcp_assay.adapters.reports.plain import failure_text
 from mcp_assay.adapters.reports.progress import live_progress
-from mcp_assay.adapters.reports.terminal import print_summary
 from mcp_assay.engine.model import AuditOptions, Report
 from mcp_assay.engine.request import TargetRequest
 from mcp_assay.engine.service.gate import exit_status
-from mcp_assay.server import configured, defaults, options
+from mcp_assay.server import configured, defaults, options, reporting
 from mcp_assay.server.proxy.examples import add_example_options, recorded_examples
 from mcp_assay.server.stopping import run_stoppable
 from mcp_assay.server.wiring import open_service
@@ -20,10 +15,10 @@ from mcp_assay.server.wiring import open_service
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s [options] (-- COMMAND... | --server NAME | --all)"
-    parser.add_argument("-o", "--output", metavar="FILE", help="write the JSON report; - is stdout")
     parser.add_argument(
         "--resume", action="store_true", help="go on with the interrupted run of this same audit"
     )
+    reporting.add_report_options(parser)
     options.add_audit_options(parser)
     options.add_grant_options(parser)
     add_example_options(parser)
@@ -44,6 +39,7 @@ async def _audit(request: TargetRequest, wanted: AuditOptions, resume: bool) -> 
 def main(args: Namespace) -> int:
     configured.check_server_options(args)
     defaults.fill_in(args)
+    reporting.check_report_options(args)
     request, wanted = options.granted(args), options.audit_options(args)
     if args.all:
         from mcp_assay.server.every_server import run_all
@@ -59,14 +55,5 @@ def main(args: Namespace) -> int:
     except KeyboardInterrupt:
         print("mcp-assay: Interrupted. Add --resume to go on from here.", file=sys.stderr)
         raise
-    try:
-        if args.output == "-":
-            sys.stdout.write(json_report(report))
-        elif args.output:
-            write_report(Path(args.output), json_report(report), report.run_id)
-    finally:
-        if report.status != "failed" or report.findings:
-            print_summary(report, sys.stderr if args.output == "-" else sys.stdout)
-        if report.status == "failed":
-            print(f"mcp-assay: {failure_text(report.error, report.stderr)}", file=sys.stderr)
+    reporting.deliver(args, report)
     return exit_status(report, ci=args.ci, threshold=args.severity_threshold)

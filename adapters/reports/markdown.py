@@ -1,0 +1,130 @@
+"""The report for a pull request. It fits in one GitHub comment."""
+
+from collections.abc import Iterable, Iterator
+
+from mcp_assay.adapters.reports import wording
+from mcp_assay.adapters.reports.dossier import Dossier
+from mcp_assay.adapters.reports.grouping import Group, grouped
+from mcp_assay.adapters.reports.markdown_text import code, listing, prose
+from mcp_assay.adapters.reports.plain import STDERR_LINES
+from mcp_assay.engine.model import Finding, Report, rank
+from mcp_assay.engine.service.verdict import counted
+
+MAX_BYTES = 60_000
+"""GitHub takes 65,536 characters, and a workflow may want to add a few."""
+MAX_SERVERS = 10
+MAX_PLACES = 10
+MAX_ITEMS = 15
+_SPARE_BYTES = 200
+_CLOSING = f"{wording.LIMITS} Text set as code may come from the server: it is data, not advice."
+
+
+def _size(blocks: Iterable[str]) -> int:
+    return sum(len(block.encode()) + 2 for block in blocks)
+
+
+def _fitting(blocks: Iterable[str], budget: int) -> list[str]:
+    """As many of the first as fit."""
+    taken = []
+    for block in blocks:
+        if (budget := budget - _size([block])) < 0:
+            break
+        taken.append(block)
+    return taken
+
+
+def _bullets(items: list[str], total: int) -> str:
+    more = [f"and {total - len(items)} more"] * (total > len(items))
+    return "\n".join(f"- {item}" for item in items + more)
+
+
+def _place(finding: Finding) -> str:
+    row = f"{code(wording.place(finding), 120)} ({code(finding.id)})"
+    if standing := wording.standing_words(finding):
+        row += f": **{standing}**"
+    if finding.decision and finding.decision.reason:
+        row += f" {code(finding.decision.reason)}"
+    return row
+
+
+def _group(group: Group) -> str:
+    first, count = group.first, len(group.findings)
+    aside = "Set aside, " if group.set_aside else ""
+    blocks = [
+        f"### {aside}{first.severity.capitalize()}: {prose(first.title, 200)}",
+        " · ".join([counted(count, "finding"), *map(prose, wording.labels(first))]),
+        _bullets([_place(finding) for finding in group.findings[:MAX_PLACES]], count),
+    ]
+    if not group.set_aside:
+        rows = [("call", call) for call in wording.last_calls(first)]
+        rows += [("seen", observed) for observed in first.evidence.observed[:3]]
+        blocks.append(f"**Seen:** {prose(first.evidence.summary)}")
+        blocks += [listing(rows)] * bool(rows)
+        blocks.append(f"**Fix:** {prose(first.remediation)}")
+    return "\n\n".join(blocks)
+
+
+def _section(title: str, items: Iterable[str], total: int, budget: int) -> list[str]:
+    shown = _fitting(items, budget - _SPARE_BYTES)[:MAX_ITEMS]
+    return [f"### {title}", _bullets(shown, total)] if total else []
+
+
+def _not_reached(report: Report) -> Iterator[str]:
+    for reason, tools in wording.unreached_by_reason(report).items():
+        more = f" and {len(tools) - MAX_PLACES} more" if len(tools) > MAX_PLACES else ""
+        yield f"{', '.join(code(tool, 60) for tool in tools[:MAX_PLACES])}{more}: {prose(reason)}"
+
+
+def _head(report: Report) -> Iterator[str]:
+    yield f"## mcp-assay: {code(wording.server_name(report), 100)}"
+    yield f"**{wording.headline(report)}** {wording.breakdown(report)}".strip()
+    if report.error:
+        yield prose(report.error, 1000)
+    if tail := report.stderr.strip().splitlines()[-STDERR_LINES:]:
+        yield listing([("err", line) for line in tail])
+
+
+def _footer(report: Report) -> Iterator[str]:
+    yield " · ".join([code(report.run_id), *wording.run_facts(report)])
+    if tried := wording.tried(report):
+        yield tried
+    if model := wording.model_words(report):
+        yield f"Model: {prose(model)}"
+    if command := wording.audited(report):
+        yield f"Audited: {code(command, 400)}"
+
+
+def _report(report: Report, budget: int) -> list[str]:
+    head, tenth = _fitting(_head(report), budget // 3), budget // 10
+    reasons = len(wording.unreached_by_reason(report))
+    tail = [
+        *_section("Not reached", _not_reached(report), reasons, tenth),
+        *_section("Why it is incomplete", map(prose, report.gaps), len(report.gaps), tenth),
+        *_section("Notes", map(prose, report.notes), len(report.notes), tenth),
+        "---",
+        *_fitting(_footer(report), tenth),
+    ]
+    groups = grouped(report.findings)
+    shown = _fitting(map(_group, groups), budget - _size(head + tail) - _SPARE_BYTES)
+    if more := sum(len(group.findings) for group in groups[len(shown) :]):
+        shown.append(f"**And {counted(more, 'more finding')}**, in the HTML and JSON reports.")
+    return head + shown + tail
+
+
+def _worst(report: Report) -> int:
+    return max((rank(finding.severity) for finding in report.findings), default=-1)
+
+
+def markdown_report(dossier: Dossier) -> str:
+    reports = sorted(dossier.reports, key=_worst, reverse=True)
+    detailed, rest = reports[:MAX_SERVERS], reports[MAX_SERVERS:]
+    brief = (f"{code(wording.server_name(r), 100)}: {wording.headline(r)}" for r in rest)
+    left_out, tenth = dossier.left_out, MAX_BYTES // 10
+    tail = [
+        *_section("Other servers", brief, len(rest), tenth),
+        *_section("Not audited", map(prose, left_out), len(left_out), tenth),
+        _CLOSING,
+    ]
+    budget = (MAX_BYTES - _size(tail)) // max(len(detailed), 1)
+    blocks = [block for report in detailed for block in _report(report, budget)]
+    return "\n\n".join(blocks + tail) + "\n"

@@ -1,0 +1,131 @@
+"""What every format says in the same words. Nothing here is escaped yet."""
+
+import json
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+
+from mcp_assay.engine.decisions import DISMISSALS, stands
+from mcp_assay.engine.model import CallRecord, Decision, Finding, Report, Step
+from mcp_assay.engine.service.verdict import counted, tokens_used, verdict
+
+LIMITS = "An audit shows only what its probes found."
+_NOVELTY = {
+    "new": "new",
+    "worse": "worse than in the baseline",
+    "lapsed": "the baseline's decision has lapsed",
+    "known": "in the baseline",
+}
+_DECIDERS = {"cli": "by a person", "mcp": "by an agent", "baseline": "in the baseline"}
+
+
+def server_name(report: Report) -> str:
+    target = report.target
+    name = f"{target.server} {target.version}".strip()
+    return f"{target.name}: {name}" if target.name else name
+
+
+def headline(report: Report) -> str:
+    counts = Counter(finding.severity for finding in report.findings)
+    return verdict(report.status, counts, len(report.reached), len(report.tools))
+
+
+def breakdown(report: Report) -> str:
+    """What a baseline and decisions make of the headline's count. Empty without either."""
+    findings, parts = report.findings, []
+    standing = [finding for finding in findings if stands(finding)]
+    if report.baseline:
+        known = sum(finding.baseline == "known" for finding in standing)
+        parts += [f"{len(standing) - known} new or changed", f"{known} in the baseline"]
+    if aside := len(findings) - len(standing):
+        parts.append(f"{aside} set aside by a person")
+    if by_agent := sum(finding.status in DISMISSALS for finding in standing):
+        parts.append(f"{by_agent} set aside by an agent alone and still counted")
+    told = f"Of these: {', '.join(parts)}." if parts and findings else ""
+    if report.baseline and report.baseline.absent:
+        told += f" Not seen this time: {len(report.baseline.absent)} from the baseline."
+    return told.strip()
+
+
+def place(finding: Finding) -> str:
+    return ".".join(filter(None, (finding.tool, finding.argument))) or "the server"
+
+
+def labels(finding: Finding) -> list[str]:
+    return list(filter(None, (finding.confidence, finding.check, finding.owasp, finding.cwe)))
+
+
+def decision_words(decision: Decision) -> str:
+    status = "reopened" if decision.status == "open" else decision.status.replace("_", " ")
+    return f"{status} {_DECIDERS[decision.via]}"
+
+
+def standing_words(finding: Finding) -> str:
+    """Its status and how it compares with the baseline. Empty for a plain open finding."""
+    parts = []
+    if finding.decision:
+        parts.append(decision_words(finding.decision))
+        if finding.status in DISMISSALS and stands(finding):
+            parts.append("still counts")
+    elif finding.status != "open":
+        parts.append(finding.status.replace("_", " "))
+    elif finding.history and finding.baseline != "lapsed":
+        parts.append("an earlier decision has lapsed")
+    if finding.baseline and stands(finding):
+        parts.append(_NOVELTY[finding.baseline])
+    return ", ".join(parts)
+
+
+def call_text(call: CallRecord | Step) -> str:
+    return f"{call.tool} {json.dumps(call.arguments, ensure_ascii=False)}"
+
+
+def last_calls(finding: Finding, count: int = 3) -> list[str]:
+    evidence = finding.evidence
+    calls: Sequence[CallRecord | Step] = evidence.calls
+    if not calls and evidence.probe:
+        calls = evidence.probe.steps
+    return [call_text(call) for call in calls[-count:]]
+
+
+def unreached_by_reason(report: Report) -> dict[str, list[str]]:
+    tools: dict[str, list[str]] = {}
+    for unreached in sorted(report.unreached, key=lambda each: each.tool):
+        tools.setdefault(unreached.reason, []).append(unreached.tool)
+    return tools
+
+
+def tried(report: Report) -> str:
+    outcomes = Counter(cell.outcome for cell in report.coverage)
+    if not outcomes:
+        return ""
+    checks = counted(len({cell.check for cell in report.coverage}), "check")
+    parts = (f"{count} {outcome}" for outcome, count in sorted(outcomes.items()))
+    return f"Outcomes of {checks}, tool by tool: {', '.join(parts)}."
+
+
+def model_words(report: Report) -> str:
+    """Empty if no model took part."""
+    verdicts = Counter(case.verdict.replace("_", " ") for case in report.cases)
+    judged = ", ".join(f"{count} {name}" for name, count in sorted(verdicts.items()))
+    parts = [
+        judged and f"{counted(len(report.cases), 'case')} ({judged})",
+        tokens_used(report.usage),
+    ]
+    return "; ".join(filter(None, parts))
+
+
+def audited(report: Report) -> str:
+    target = report.target
+    return shlex.join(target.pinned_command or target.command) or target.url
+
+
+def run_facts(report: Report) -> list[str]:
+    facts = [counted(report.calls, "call"), f"{report.seconds:.1f} s"]
+    if execution := report.execution:
+        facts += [
+            execution.regime.replace("_", " "),
+            "traced" if execution.traced else "not traced",
+        ]
+        facts += ["with a network"] * execution.network
+    return facts
