@@ -1,6 +1,7 @@
 """A prepared stdio server, started in a fresh sandbox each time."""
 
 import posixpath
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -8,12 +9,12 @@ from mcp_assay.adapters.internet.authority import Authority
 from mcp_assay.adapters.internet.standin import Internet
 from mcp_assay.adapters.internet.trust import trust_seeds, trusting
 from mcp_assay.adapters.prepared import Prepared
-from mcp_assay.adapters.target import services
+from mcp_assay.adapters.target import install, services
 from mcp_assay.adapters.target.connection import StdioConnection
 from mcp_assay.adapters.target.listener import HOSTS, Listener, listener_port
 from mcp_assay.adapters.target.stdio_target import StdioTarget
-from mcp_assay.engine.ports.sandbox import HOME, PLANTED_BIN, Sandbox, SandboxSpec, Seed
-from mcp_assay.engine.ports.target import Connection, Furnishing, Site
+from mcp_assay.engine.ports.sandbox import HOME, PLANTED_BIN, Confined, Sandbox, SandboxSpec, Seed
+from mcp_assay.engine.ports.target import Connection, Furnishing, Installation, Site
 from mcp_assay.engine.request import TargetRequest
 
 _BASE_ENV = {
@@ -23,6 +24,7 @@ _BASE_ENV = {
     "TMPDIR": "/tmp",
     "USER": posixpath.basename(HOME),
 }
+_HOST = re.compile(r"(?:^|[=@, ]|//)((?:[a-z0-9-]{1,63}\.){1,8}[a-z0-9]{1,24})(?=$|[:/,?])")
 
 
 class ConfinedTarget(StdioTarget):
@@ -42,9 +44,30 @@ class ConfinedTarget(StdioTarget):
         offline = not execution.network
         self._authority = authority = Authority(cache) if offline else None
         self._trust = trust_seeds(authority.certificate, prepared.mounts) if authority else []
+        self.has_install_scripts = offline and bool(prepared.scripted)
+        if prepared.scripted and not offline:
+            self.notes.append("Install scripts are watched only offline, so they were left out.")
 
     async def start(self, furnish: Callable[[Site], Furnishing]) -> Connection:
+        connection, _ = await self._launch(furnish, lambda spec: spec)
+        return await self._opened(connection)
+
+    async def install(self, furnish: Callable[[Site], Furnishing]) -> Installation:
+        folders, path = self._prepared.scripted, self._prepared.env["PATH"]
+        connection, program = await self._launch(
+            furnish, lambda spec: install.install_spec(spec, folders, path)
+        )
+        try:
+            tally = await install.read_tally(program)
+        finally:
+            await connection.close()
+        return install.installation(tally, await connection.effects(), connection.fault())
+
+    async def _launch(
+        self, furnish: Callable[[Site], Furnishing], adapt: Callable[[SandboxSpec], SandboxSpec]
+    ) -> tuple[StdioConnection, Confined]:
         request, prepared = self._request, self._prepared
+        settings = [*request.command, *request.env.values(), *request.secrets.values()]
         with listener_port(request.network) as port:
             site = Site(
                 roots=tuple(prepared.roots),
@@ -53,15 +76,17 @@ class ConfinedTarget(StdioTarget):
                 cwd=prepared.cwd,
                 program_paths=tuple(prepared.program_paths),
                 listener_port=port,
+                variables=(*request.env, *request.secrets),
+                named_hosts=tuple(h for text in settings for h in _HOST.findall(text.lower())),
             )
             furnishing = furnish(site)
             listener = Listener(site.listener_port, furnishing.listener_reply)
             internet = Internet(self._authority) if self._authority else None
-            program = await self._sandbox.start(self._spec(furnishing, listener, internet))
+            program = await self._sandbox.start(adapt(self._spec(furnishing, listener, internet)))
         connection = StdioConnection(
             program, site, listener, internet, self._redactor, request.start_timeout
         )
-        return await self._opened(connection)
+        return connection, program
 
     def _environment(self, canaries: Mapping[str, str]) -> dict[str, str]:
         request, prepared = self._request, self._prepared

@@ -33,6 +33,7 @@ async def progress(service: AgentService, run: Run) -> Result:
     result: Result = {"run_id": run.id, "status": run.status}
     if run.ended and not run.spec.parent:
         result["verdict"] = verdict(run.status, counts, len(tally.reached), len(tally.tools))
+        result["pinned_command"] = fit(run.target.pinned_command, 1000)
     result |= {
         "phase": run.phase,
         "detail": fit(run.detail, 300),
@@ -55,7 +56,9 @@ async def progress(service: AgentService, run: Run) -> Result:
     }
     if run.error:
         result |= {"error": fit(run.error, 1500), "stderr": fit(run.stderr, 3000)}
-    return result | untrusted("unreached[].tool", "stderr", "names in detail, gaps and notes")
+    return result | untrusted(
+        "unreached[].tool", "pinned_command", "stderr", "names in detail, gaps and notes"
+    )
 
 
 async def _listed(service: AgentService, run: Run) -> Result:
