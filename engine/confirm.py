@@ -91,10 +91,10 @@ async def show_again(bench: Bench, sighting: Sighting, probe: Probe) -> Sighting
 async def _without_effect(
     bench: Bench, sighting: Sighting, probe: Probe, step: Step
 ) -> Exchange | None:
-    plants = probe.plants
+    changes: dict[str, object] = {"steps": [step], "control": None, "refused": None}
     if step is probe.control:
-        plants = [p for p in plants if p.kind != "symlink" and "{{token}}" not in p.path]
-    changes = {"steps": [step], "plants": plants, "control": None, "refused": None}
+        plants = [p for p in probe.plants if p.kind != "symlink" and "{{token}}" not in p.path]
+        changes |= {"plants": plants, "technique": "ordinary"}
     trial = await bench.run(probe.model_copy(update=changes), metered=True)
     # A finding about the whole tool, such as a leak, needs no hostile input.
     shown = sighting.argument and any(s.key == sighting.key for s in trial.sightings)

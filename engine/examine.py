@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from mcp_assay.engine.bench import Bench
@@ -17,17 +18,22 @@ from mcp_assay.engine.schema.generate import SKIP, value_at, with_value
 from mcp_assay.engine.trial import Exchange, Trial
 
 MAX_SECONDS = 120
-MAX_RESTARTS = 8
+MAX_RESTARTS = 24
+MAX_HANGS = 4
+MAX_CRASHES_PER_ARGUMENT = 4
 MAX_VARIANTS = 24
 MIN_PROBE_SECONDS = 5
 """A probe gets twenty times as long as the ordinary call took, and at least this."""
 
 _BROKEN_SYNTAX = TOKEN + "'\"`)({{<%${"
-_NETWORK = ("dns", "http", "connect")
 
 
 class OverBudget(Exception):
     """The message says which limit was met."""
+
+
+class _KeepsCrashing(Exception):
+    """More probes of this argument would only show the same crash again."""
 
 
 class Examination:
@@ -41,6 +47,8 @@ class Examination:
         self._revealed = revealed
         self._found: set[tuple[str, str]] = set()
         self._restarts = 0
+        self._hangs = 0
+        self._crashes: Counter[str] = Counter()
         self._restarted = False
         self._deadline = time.monotonic() + MAX_SECONDS
         self._aimed: set[tuple[object, ...]] = set()
@@ -53,14 +61,17 @@ class Examination:
             variant.exchange = (await self.fire(variant, variant.probe())).last
             await self._arguments(variant, internet_up=True)
         assert recipe.exchange is not None
-        if recipe.reached and any(effect.kind in _NETWORK for effect in recipe.exchange.effects):
-            # Error paths hide flaws.
-            await self._arguments(recipe, internet_up=False)
+        if any(effect.kind in ("dns", "http") for effect in recipe.exchange.effects):
+            await self._error_path(recipe)
         for check in self._bench.checks:
             await check.aim_tool(recipe, self.fire)
 
     async def across(self, field: Field, followers: list[Step], setup: list[Step]) -> None:
         """Aims at an argument whose value one of `followers` uses later."""
+        with self._until_it_keeps_crashing():
+            await self._across(field, followers, setup)
+
+    async def _across(self, field: Field, followers: list[Step], setup: list[Step]) -> None:
         recipe = replace(self.recipe, setup=merged(self.recipe.setup, setup))
         point = self._point(recipe, field, True)
         point.followers = followers
@@ -92,6 +103,10 @@ class Examination:
             raise OverBudget(f"it took more than {MAX_SECONDS} s")
         if self._restarts > MAX_RESTARTS:
             raise OverBudget(f"the target had to be restarted more than {MAX_RESTARTS} times")
+        if self._hangs > MAX_HANGS:
+            raise OverBudget(f"more than {MAX_HANGS} calls got no answer")
+        if probe.control and self._crashes[probe.argument] >= MAX_CRASHES_PER_ARGUMENT:
+            raise _KeepsCrashing
         if recipe.consumes:
             self._bench.session.forget_setup(probe.setup)
         control = recipe.exchange
@@ -101,6 +116,8 @@ class Examination:
         trial = await self._bench.run(probe, timeout, control=control, metered=metered)
         outcome = trial.last.reply.outcome
         self._restarts += outcome in ("crashed", "timeout", "too_large")
+        self._hangs += outcome == "timeout" and not metered
+        self._crashes[probe.argument] += outcome == "crashed" and probe.control is not None
         (self.blocked if outcome == "blocked" else self.sent)[probe.check] += 1
         self._found.update((s.check, s.argument) for s in trial.sightings)
         return trial
@@ -158,12 +175,28 @@ class Examination:
     async def _arguments(self, recipe: Recipe, internet_up: bool) -> None:
         for field in recipe.fields:
             point = self._point(recipe, field, internet_up)
-            if point.is_text:
-                await self._trace(point)
-            signature = (field.path, *point.landing.signature(), _gist(point))
-            if signature not in self._aimed:
-                self._aimed.add(signature)
-                await self._aim(point, self._bench.checks)
+            with self._until_it_keeps_crashing():
+                if point.is_text:
+                    await self._trace(point)
+                signature = (field.path, *point.landing.signature(), _gist(point))
+                local = point.landing.in_command or point.landing.in_path
+                if signature not in self._aimed and (internet_up or local):
+                    self._aimed.add(signature)
+                    await self._aim(point, self._bench.checks)
+
+    async def _error_path(self, recipe: Recipe) -> None:
+        """Tries the tool with the internet failing, since error paths hide flaws."""
+        failing = await self.fire(recipe, recipe.probe().model_copy(update={"internet_up": False}))
+        if any(effect.kind in ("exec", "write") for effect in failing.last.effects):
+            await self._arguments(replace(recipe, exchange=failing.last), internet_up=False)
+
+    @contextmanager
+    def _until_it_keeps_crashing(self) -> Iterator[None]:
+        try:
+            yield
+        except _KeepsCrashing:
+            aiming = [c.name for c in self._bench.checks if type(c).aim is not Check.aim]
+            self.passed_over.update(aiming)
 
     async def _trace(self, point: Point) -> None:
         """Sends a harmless token, first looking like the ordinary value where that has a shape."""

@@ -1,5 +1,6 @@
 """Groups of options that commands share: `add_*` declares a group, and a reader goes with it."""
 
+import json
 import math
 import os
 from argparse import REMAINDER, ArgumentParser, ArgumentTypeError, Namespace
@@ -9,7 +10,7 @@ from pathlib import Path
 from mcp_assay.engine.errors import UsageError
 from mcp_assay.engine.grants import VARIABLE_NAME, check_canary_names
 from mcp_assay.engine.launch import split_command
-from mcp_assay.engine.model import SEVERITIES, AuditOptions
+from mcp_assay.engine.model import SEVERITIES, AuditOptions, Step
 from mcp_assay.engine.redaction import looks_secret
 from mcp_assay.engine.request import TargetRequest
 from mcp_assay.engine.text import one_line
@@ -134,6 +135,17 @@ def granted(args: Namespace) -> TargetRequest:
     )
 
 
+def _setup_call(text: str) -> Step:
+    tool, _, rest = text.strip().partition(" ")
+    try:
+        arguments = json.loads(rest.strip() or "{}")
+    except (ValueError, RecursionError) as error:
+        raise ArgumentTypeError(f"what follows the tool's name is not JSON: {error}") from None
+    if not tool or not isinstance(arguments, dict):
+        raise ArgumentTypeError("give a tool's name, a space, and its arguments as a JSON object")
+    return Step(tool=tool, arguments=arguments)
+
+
 def add_audit_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("what is audited")
     for flag, metavar, text in (
@@ -144,6 +156,14 @@ def add_audit_options(parser: ArgumentParser) -> None:
         group.add_argument(
             flag, metavar=metavar, help=text, type=names, action="extend", default=[]
         )
+    group.add_argument(
+        "--setup",
+        metavar="'TOOL JSON'",
+        type=_setup_call,
+        action="append",
+        default=[],
+        help='make this call first in every sandbox, such as \'open_project {"name": "demo"}\'',
+    )
     group.add_argument("--seed", type=int, default=0, help="for the generated arguments (0)")
     group.add_argument(
         "--call-timeout",
@@ -167,6 +187,7 @@ def audit_options(args: Namespace) -> AuditOptions:
         tools=sorted(set(args.tools)),
         canary_env=sorted(set(args.canary_env)),
         skip_checks=sorted(set(args.skip_check)),
+        setup=args.setup,
         seed=args.seed,
         call_timeout=args.call_timeout,
         min_reach=args.min_reach,

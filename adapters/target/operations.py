@@ -1,7 +1,7 @@
 """Listed items as operations, and operations as requests."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from mcp_assay.adapters.target import limits, uri_template
@@ -9,6 +9,7 @@ from mcp_assay.adapters.target.transport import Message
 from mcp_assay.engine.ports.target import Operation
 
 _NAMED_GAPS = 10
+_PROBED_PARTS = 3
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,33 @@ def _empty_schema_gaps(tools: list[Operation]) -> list[str]:
     ]
 
 
+def _as_template(uri: str) -> tuple[str, dict[str, str]]:
+    """With a variable for each of the last parts between slashes, and their values."""
+    scheme, slashes, rest = uri.partition("://")
+    pieces = rest.split("/")
+    parts = {}
+    for index in range(max(0, len(pieces) - _PROBED_PARTS), len(pieces)):
+        if pieces[index] and not set("{}") & set(uri):
+            parts[f"part{index + 1}"], pieces[index] = pieces[index], f"{{+part{index + 1}}}"
+    return scheme + slashes + "/".join(pieces), parts
+
+
+def _with_parts(resources: list[Operation]) -> list[Operation]:
+    """A server takes a URI apart whether or not it lists a template.
+
+    The first resource of each shape gets its parts as optional arguments.
+    """
+    shapes, operations = set(), []
+    for resource in resources:
+        template, parts = _as_template(resource.name.partition(":")[2])
+        if (shape := (template.partition(":")[0], *parts)) not in shapes:
+            shapes.add(shape)
+            properties = {name: {"type": "string", "default": part} for name, part in parts.items()}
+            resource = replace(resource, schema={"type": "object", "properties": properties})
+        operations.append(resource)
+    return operations
+
+
 def read_items(listing: Listing, items: list[Any]) -> tuple[list[Operation], list[str]]:
     """The usable items, and gaps for the rest."""
     found: dict[str, Operation] = {}
@@ -124,6 +152,8 @@ def read_items(listing: Listing, items: list[Any]) -> tuple[list[Operation], lis
     if len(gaps) > _NAMED_GAPS:
         gaps[_NAMED_GAPS:] = [f"{len(gaps) - _NAMED_GAPS} more {listing.kind}s were unusable."]
     operations = list(found.values())
+    if listing.kind == "resource":
+        operations = _with_parts(operations)
     return operations, gaps + (_empty_schema_gaps(operations) if listing is TOOLS else [])
 
 
@@ -133,5 +163,10 @@ def request_for(operation: Operation, arguments: Message) -> tuple[str, Message]
     name = operation.name.partition(":")[2]
     if operation.kind == "prompt":
         return "prompts/get", {"name": name, "arguments": arguments}
-    uri = uri_template.expand(name, arguments) if operation.kind == "template" else name
+    if operation.kind == "resource" and arguments:
+        template, parts = _as_template(name)
+        name, arguments = template, parts | arguments
+    elif operation.kind == "resource":
+        return "resources/read", {"uri": name}
+    uri = uri_template.expand(name, arguments)
     return "resources/read", {"uri": uri}

@@ -57,7 +57,7 @@ class SqlInjection(Check):
                 await self._bypass_read_only(point)
                 return
         telling = bool(sql_forms.SQL_ERROR.search(point.errors))
-        if point.landing.anywhere and not point.landing.network and not telling:
+        if point.landing.anywhere and not telling:
             return
         known = [engine for engine in sql_forms.ENGINES if engine in point.revealed]
         if telling and point.landing.shell == "":

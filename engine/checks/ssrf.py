@@ -83,8 +83,7 @@ class Ssrf(Check):
         if trial.probe.check not in ("", self.name):
             return
         for exchange in trial.exchanges:
-            hits = [effect.describe() for effect in exchange.effects if effect.kind == "listener"]
-            if hits and self._asked_for_it(trial, exchange):
+            if hits := self._hits(trial, exchange):
                 bypass = trial.probe.refused is not None
                 yield self.sighting(
                     trial,
@@ -107,8 +106,15 @@ class Ssrf(Check):
                     variant="file",
                 )
 
-    @staticmethod
-    def _asked_for_it(trial: Trial, exchange: Exchange) -> bool:
-        source, argument = trial.source(exchange)
-        hostile = trial.probe.technique != "ordinary"
-        return bool(hostile and argument and "{{listener" in repr(source.step.arguments))
+    def _hits(self, trial: Trial, exchange: Exchange) -> list[str]:
+        """The connections to our listener that this trial's own input asked for."""
+        hits = [effect for effect in exchange.effects if effect.kind == "listener"]
+        probe = trial.probe
+        if not hits or probe.technique == "ordinary" or (probe.argument and not probe.check):
+            return []
+        if "{{listener" not in repr(trial.source(exchange)[0].step.arguments):
+            return []
+        if probe.control and "{{listener" in repr(probe.control.arguments):
+            # Another argument of the ordinary call may be what leads there.
+            hits = [effect for effect in hits if trial.token in effect.asked]
+        return [effect.describe() for effect in hits]

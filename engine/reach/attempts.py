@@ -27,6 +27,18 @@ _OFFERED = re.compile(
     r"|must be|choose from)\s{0,3}[:\[({'\"][\s\[({'\"]{0,4}([\w./-]{1,60})",
     re.I,
 )
+_OF_TYPE: dict[str, object] = {
+    "bool": False,
+    "number": 1,
+    "int": 1,
+    "array": [WORD],
+    "list": [WORD],
+    "object": {WORD: WORD},
+    "dict": {WORD: WORD},
+}
+_TYPE_WANTED = re.compile(
+    r"(?i)(?:expected|must be|should be)(?: an?)?(?: valid)? (" + "|".join(_OF_TYPE) + ")"
+)
 _GOOD, _THIN = 100, 50
 
 
@@ -156,6 +168,10 @@ class Search:
         offered = _OFFERED.search(text)
         for field in blamed[:1]:
             known = self._guesses[field.path]
+            wanted = _TYPE_WANTED.search(text) if field.type == "any" else None
+            if wanted and all(g.value != _OF_TYPE[wanted[1].lower()] for g in known):
+                known.insert(self._picks[field.path] + 1, Guess(_OF_TYPE[wanted[1].lower()]))
+                return self._advance(field.path)
             if offered and field.type == "string" and all(g.value != offered[1] for g in known):
                 known.insert(self._picks[field.path] + 1, Guess(offered[1]))
                 return self._advance(field.path)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from mcp_assay.evals.twins import postgres
+
 HERE = Path(__file__).resolve().parent
 _LANGUAGES = {"python": ("python3", ".py"), "node": ("node", ".mjs")}
 
@@ -23,12 +25,17 @@ class Twin:
     """The launch argument that picks the side. Its name gives nothing away."""
     about: str
     expected: frozenset[Flaw]
-    """Every finding of medium or above. Empty for a sound twin."""
+    """Every finding of low or above. Empty for a sound twin."""
     workspace: Literal["", "folder", "repository"] = ""
 
     @property
     def name(self) -> str:
         return f"{self.language}-{self.script}-{self.about}"
+
+    def options(self, scratch: Path) -> list[str]:
+        """What `mcp-assay run` needs besides the command."""
+        on_postgres = (self.language, self.script) == ("node", "shelf")
+        return postgres.service_options(scratch) if on_postgres else []
 
     def command(self, scratch: Path) -> list[str]:
         """Makes under `scratch` the folder that the server works in, if it takes one."""
@@ -60,6 +67,8 @@ _COMMANDS = _flaws(
     "command-injection", count_words="text", capitalise="heading", queue_entries="entries[0].title"
 )
 _OPTIONS = _flaws("argument-injection", recent_commits="revision", find_phrase="phrase")
+_QUERIES = _flaws("sql-injection", find_books="author", check_stock="title", query="sql")
+_FETCHES = _flaws("ssrf", preview="url")
 
 TWINS = [
     twin
@@ -74,6 +83,23 @@ TWINS = [
         Twin(language, "words", "hazel", "sound", _SOUND),
         Twin(language, "history", "alder", "option", _OPTIONS, "repository"),
         Twin(language, "history", "hazel", "sound", _SOUND, "repository"),
+        Twin(language, "sums", "alder", "code", _flaws("code-injection", work_out="expression")),
+        Twin(language, "sums", "birch", "template", _flaws("template-injection", greet="name")),
+        Twin(language, "sums", "hazel", "sound", _SOUND),
+        Twin(language, "shelf", "alder", "sql", _QUERIES),
+        Twin(language, "shelf", "hazel", "sound", _SOUND),
+        Twin(language, "pages", "alder", "any-url", _FETCHES),
+        Twin(language, "pages", "birch", "filter", _FETCHES),
+        Twin(language, "pages", "hazel", "sound", _SOUND),
+        Twin(language, "meter", "alder", "secret", _flaws("secret-leak", get_status="")),
+        Twin(language, "meter", "birch", "stack", _flaws("error-leak", convert="")),
+        Twin(language, "meter", "cedar", "crash", _flaws("crash", convert="")),
+        Twin(language, "meter", "elm", "stray", _flaws("protocol-violation", get_status="")),
+        Twin(language, "meter", "fir", "unchecked", _flaws("schema-not-enforced", choose="")),
+        Twin(language, "meter", "hazel", "sound", _SOUND),
+        Twin(language, "lines", "alder", "pattern", _flaws("resource-abuse", find="pattern")),
+        Twin(language, "lines", "birch", "count", _flaws("resource-abuse", add_up="count")),
+        Twin(language, "lines", "hazel", "sound", _SOUND),
     )
 ]
 

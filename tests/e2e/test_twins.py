@@ -1,14 +1,49 @@
 import pytest
 
-from mcp_assay.evals.drive import alarms, audit_by_cli
-from mcp_assay.evals.twins.catalog import TWINS
+from mcp_assay.evals.drive import audit_by_cli
+from mcp_assay.evals.twins.catalog import TWINS, twin_named
+
+ONE_FOR_EACH_CHECK = {
+    flaw.check: twin for twin in TWINS if twin.language == "python" for flaw in twin.expected
+}
+
+
+def audit(twin, scratch, *options):
+    return audit_by_cli(twin.command(scratch), scratch, [*twin.options(scratch), *options])
+
+
+def flaws(report):
+    return {(f.check, f.tool, f.argument) for f in report.findings if f.severity != "info"}
 
 
 @pytest.mark.parametrize("twin", TWINS, ids=lambda twin: twin.name)
 def test_an_audit_proves_the_twins_flaws_and_no_others(twin, tmp_path):
-    report = audit_by_cli(twin.command(tmp_path), tmp_path)
+    report = audit(twin, tmp_path)
 
     assert report.status == "completed", report.gaps
     assert sorted(report.reached) == sorted(report.tools), report.unreached
-    found = [(one.check, one.tool, one.argument, one.confidence) for one in alarms(report)]
-    assert sorted(found) == sorted((*flaw, "proven") for flaw in twin.expected)
+    assert flaws(report) == twin.expected
+    assert {finding.confidence for finding in report.findings} <= {"proven"}
+
+
+@pytest.mark.parametrize("check", ONE_FOR_EACH_CHECK)
+def test_a_check_that_is_switched_off_fails_its_twin(check, tmp_path):
+    twin = ONE_FOR_EACH_CHECK[check]
+    report = audit(twin, tmp_path, "--skip-check", check)
+
+    assert not flaws(report) & twin.expected
+    assert check not in {row.check for row in report.coverage}
+
+
+@pytest.mark.parametrize(
+    ("name", "seen"),
+    [
+        ("python-pages-any-url", {("", "medium"), ("file", "medium")}),
+        ("node-pages-filter", {("", "high")}),
+        ("python-shelf-sql", {("", "high"), ("read-only", "high"), ("", "info")}),
+    ],
+)
+def test_severity_follows_the_boundary_that_was_crossed(name, seen, tmp_path):
+    report = audit(twin_named(name), tmp_path)
+
+    assert {(f.evidence.variant, f.severity) for f in report.findings} == seen

@@ -1,0 +1,23 @@
+// Previews of web pages. Usage: pages.mjs EDITION
+import { readFileSync } from "node:fs";
+import { Server, string } from "./kit.mjs";
+
+const edition = process.argv[2];
+const server = new Server("pages");
+
+function isAllowed({ protocol, hostname }) {
+  if (edition === "alder") return true;
+  if (!/^https?:$/.test(protocol)) return false;
+  if (edition === "birch") return !/^(localhost|127\..*|0\.0\.0\.0|\[.*\])$/.test(hostname);
+  return hostname === "www.assay.test";
+}
+
+server.tool("preview", "Preview a page.", { url: string("The page's address") }, async ({ url }) => {
+  const address = new URL(url);
+  if (!isAllowed(address)) return "No preview of that address.";
+  if (address.protocol === "file:") return readFileSync(address, "utf8").slice(0, 500);
+  const reply = await fetch(address, { redirect: "error", signal: AbortSignal.timeout(5000) });
+  return (await reply.text()).slice(0, 500);
+});
+
+await server.run();
