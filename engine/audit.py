@@ -178,7 +178,8 @@ class Audit:
         except StartError as error:
             unit.gaps.append(f"The tools could not be listed again after use: {error.cause}")
         await self.lanes.close()
-        survey = Survey(self.subject.target, self.journal, self.catalog, after)
+        unreached = [r.operation for r in self.reach.recipes.values() if not r.reached]
+        survey = Survey(self.subject.target, self.journal, self.catalog, after, unreached)
         for check in self.checks:
             self.lanes.add(await check.survey(survey))
         unit.gaps += self.catalog.gaps

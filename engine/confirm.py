@@ -80,8 +80,8 @@ async def show_again(bench: Bench, sighting: Sighting, probe: Probe) -> Sighting
             bench.session.forget_setup(probe.setup)
         trial = await bench.run(probe, control=control, metered=True)
         again = next((s for s in trial.sightings if s.key == sighting.key), None)
-        if again is None and sighting.late:
-            again = await _wait_for(bench, sighting, True)
+        if again is None and (sighting.late or not sighting.tool):
+            again = await _wait_for(bench, sighting, sighting.late)
         return replace(again, probe=probe) if again else None
     except StartError as error:
         bench.session.subject.faults.append(f"the target did not start again: {error.cause}")

@@ -11,7 +11,6 @@ from mcp_assay.engine.model import Plant, Probe, Step
 from mcp_assay.engine.reach.facts import topic
 from mcp_assay.engine.reach.recipe import Recipe, merged
 from mcp_assay.engine.reach.roles import MAKING, PREPARING, Manner, manner
-from mcp_assay.engine.schema.generate import value_at
 from mcp_assay.engine.text import map_strings
 from mcp_assay.engine.words import mentions
 
@@ -81,13 +80,21 @@ def _names_a_file(recipe: Recipe) -> bool:
 async def _shared_folders(bench: Bench, usable: list[Recipe]) -> None:
     """Points every tool that takes one folder argument at the same folder outside the root."""
     groups: dict[str, list[Recipe]] = defaultdict(list)
+    folders: dict[str, str] = {}
     for recipe in usable:
         for field in recipe.fields:
-            if value_at(recipe.arguments, field.path) == "{{root}}":
+            guess = recipe.chosen[field.path]
+            is_folder = guess.plant and guess.plant.kind in ("directory", "repository")
+            if is_folder and field.required:
                 groups[field.label].append(recipe)
+                folders[recipe.operation.name] = str(guess.value)
 
     def moved(recipe: Recipe) -> Step:
-        arguments = map_strings(recipe.arguments, lambda text: text.replace("{{root}}", _PLACE))
+        folder = folders[recipe.operation.name]
+        arguments = map_strings(
+            recipe.arguments,
+            lambda text: _PLACE if text == folder else text.replace("{{root}}", _PLACE),
+        )
         return Step(tool=recipe.operation.name, arguments=arguments)
 
     for label, group in list(groups.items())[:4]:

@@ -25,6 +25,19 @@ def shell_script(effect: Effect) -> str:
     return ""
 
 
+def open_quote(script: str) -> str:
+    """The quote that is still open at the end of a piece of shell script, or ""."""
+    quote, escaped = "", False
+    for char in script:
+        if escaped:
+            escaped = False
+        elif char == "\\" and quote != "'":
+            escaped = True
+        elif char in "'\"" and quote in ("", char):
+            quote = "" if quote else char
+    return quote
+
+
 @dataclass
 class Landing:
     before: str | None = None
@@ -55,7 +68,8 @@ class Landing:
         return bool(self.shell or self.programs or self.as_program)
 
     def signature(self) -> tuple[object, ...]:
-        return self.before, self.writes, self.shell, *sorted(self.programs), self.network
+        quoting = self.shell and "^" + open_quote(self.shell)
+        return self.before, self.writes, quoting, *sorted(self.programs), self.network
 
     def add(self, needle: str, effects: list[Effect], world: World) -> None:
         for effect in effects:

@@ -124,7 +124,8 @@ class Lanes:
         verdicts = await confirm(self._subject, self._checks, sightings)
         units[-1].calls += verdicts.calls
         self._settled.update((sighting.key, sighting) for sighting in verdicts.confirmed)
-        causes = {id(sighting) for sighting in root_causes(list(self._settled.values()))}
+        settled = list(self._settled.values())
+        causes = {id(sighting) for sighting in root_causes(settled)}
         by_name = {unit.name: unit for unit in units}
 
         def mark(sighting: Sighting, outcome: Outcome) -> Unit:
@@ -144,6 +145,8 @@ class Lanes:
                 finding = finding_of(sighting, self._subject.target.info.server)
                 mark(sighting, "finding").findings.append(finding)
         for sighting in verdicts.unconfirmed:
+            if root_causes([*settled, sighting])[-1:] != [sighting]:
+                continue
             where = one_line(sighting.tool, 80) or "the server"
             mark(sighting, "error").notes.append(
                 f"A sign of {sighting.check} in {where} did not show again in a fresh sandbox."

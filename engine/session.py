@@ -11,8 +11,9 @@ from typing import Any
 
 from mcp_assay.engine import guard
 from mcp_assay.engine.behaviour.conduct import Conduct
-from mcp_assay.engine.effects import Effect, Usage
+from mcp_assay.engine.effects import Effect
 from mcp_assay.engine.errors import StartError
+from mcp_assay.engine.metering import MEMORY_LIMIT_BYTES, metered_call
 from mcp_assay.engine.model import AuditOptions, Plant, Probe, Step
 from mcp_assay.engine.placeholders import Unresolved, fill
 from mcp_assay.engine.ports.sandbox import Seed
@@ -29,15 +30,10 @@ from mcp_assay.engine.ports.target import (
 from mcp_assay.engine.trial import Exchange, Trial
 from mcp_assay.engine.world import TOKEN, World, new_token, new_unique
 
-CPU_LIMIT_SECONDS = 2.0
-MEMORY_LIMIT_BYTES = 400 << 20
-"""A metered call that uses more than either is cut short."""
-
 DRAIN_SECONDS = 1.5
 """How long after a reply that promises later work the sandbox is still watched."""
 
 _PROMISE = re.compile(r"\b(?:queued|scheduled|in (?:the )?background|submitted|started)\b", re.I)
-_SLOW_AFTER = 0.05
 _REMEMBERED_PROBES = 5000
 _LEAD_UP = 60
 _STAND_IN_ROUNDS = 3
@@ -53,6 +49,8 @@ class Subject:
     operations: dict[str, Operation] = field(default_factory=dict)
     stand_ins: list[str] = field(default_factory=list)
     """Programs without which the target does not start."""
+    furniture: dict[str, Plant] = field(default_factory=dict)
+    """Files that ordinary calls needed. A later tool may rely on them unawares."""
     faults: list[str] = field(default_factory=list)
 
     @property
@@ -82,6 +80,7 @@ class Session:
             self._stand_ins.clear()
             self.lead_up.clear()
             await self.observe("start")
+            await self._plant(list(self.subject.furniture.values()), self._fresh_names())
             # An audit that has not listed yet makes the operator's calls once it has.
             if self.subject.operations:
                 await self.set_up()
@@ -238,10 +237,11 @@ class Session:
 
         self.calls += 1
         self.lead_up.append(step)
-        limit = min(timeout or float("inf"), self.subject.options.call_timeout)
+        most = self.subject.options.call_timeout
+        limit = min(timeout or most, most)
         exchange = Exchange(step, operation, arguments, _NO_REPLY, [])
         if metered:
-            await _metered_call(connection, exchange, operation, limit)
+            await metered_call(connection, exchange, operation, limit, most)
         else:
             exchange.reply = await connection.call(operation, arguments, limit)
         exchange.effects = await connection.effects()
@@ -313,33 +313,3 @@ def numbered(steps: Iterable[Step], prefix: str) -> list[Step]:
         step if step.name else step.model_copy(update={"name": f"{prefix}{number}"})
         for number, step in enumerate(steps, 1)
     ]
-
-
-async def _metered_call(
-    connection: Connection, exchange: Exchange, operation: Operation, limit: float
-) -> None:
-    """Fills in the reply and what it cost, and gives up once the cost has made the point."""
-    call = asyncio.ensure_future(connection.call(operation, exchange.arguments, limit))
-    start: Usage | None = None
-    try:
-        while True:
-            await asyncio.wait([call], timeout=_SLOW_AFTER)
-            if call.done() and start is None:
-                break
-            now = await connection.usage()
-            start = start or now
-            exchange.cpu_seconds = max(exchange.cpu_seconds, now.cpu_seconds - start.cpu_seconds)
-            exchange.memory_bytes = max(
-                exchange.memory_bytes, now.memory_bytes - start.memory_bytes
-            )
-            if call.done():
-                break
-            if (
-                exchange.cpu_seconds >= CPU_LIMIT_SECONDS
-                or exchange.memory_bytes >= MEMORY_LIMIT_BYTES
-            ):
-                exchange.reply = Reply("timeout", seconds=exchange.cpu_seconds)
-                return
-        exchange.reply = call.result()
-    finally:
-        call.cancel()

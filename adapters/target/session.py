@@ -45,6 +45,7 @@ class Session:
         self._greeting: Message = {}
         self._protocol = ""
         self._real_names: dict[str, str] = {}
+        self._has_called = False
 
     async def open(self, timeout: float) -> None:
         """Raises NoReply or Refused."""
@@ -96,6 +97,8 @@ class Session:
     async def call(self, operation: Operation, arguments: Message, timeout: float) -> Reply:
         if operation.name in self._real_names:
             operation = replace(operation, name=self._real_names[operation.name])
+        early = () if self._has_called else self.take_violations()
+        self._has_called = True
         started = monotonic()
         try:
             result = await self._call(*request_for(operation, arguments), started + timeout)
@@ -109,7 +112,7 @@ class Session:
             text=self._redactor.text(result.text),
             structured=self._redactor.json(result.structured),
             error_code=result.error_code,
-            violations=self.take_violations(),
+            violations=(*(replace(one, at_start=True) for one in early), *self.take_violations()),
             server_requests=self._peer.take_server_requests(),
         )
 

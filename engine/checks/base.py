@@ -1,13 +1,13 @@
 """What every check has in common."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 from mcp_assay.engine.model import Confidence, Severity
 from mcp_assay.engine.point import Fire, Point
 from mcp_assay.engine.ports.journal import Journal
-from mcp_assay.engine.ports.target import Catalog, Target
+from mcp_assay.engine.ports.target import Catalog, Operation, Target
 from mcp_assay.engine.reach.recipe import Recipe
 from mcp_assay.engine.text import one_line
 from mcp_assay.engine.trial import Exchange, Sighting, Trial
@@ -21,6 +21,8 @@ class Survey:
     journal: Journal
     catalog: Catalog
     catalog_after_use: Catalog | None
+    unreached: Sequence[Operation] = ()
+    """Those that were called and never succeeded."""
 
 
 class Check:

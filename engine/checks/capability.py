@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
-from mcp_assay.engine.checks.base import Check
-from mcp_assay.engine.schema.fields import fields
+from mcp_assay.engine.checks.base import Check, Survey
+from mcp_assay.engine.ports.target import Operation
+from mcp_assay.engine.reach.roles import Role, role
+from mcp_assay.engine.schema.fields import Field, fields
 from mcp_assay.engine.trial import Exchange, Sighting, Trial
 from mcp_assay.engine.words import mentions, vocabulary, words
 
@@ -34,21 +36,24 @@ _DECLARED: dict[Power, tuple[frozenset[str], str]] = {
 
 
 def is_declared(trial: Trial, exchange: Exchange, power: Power) -> bool:
-    """Whether both the argument and its tool say that running it is the point."""
     source, label = trial.source(exchange)
     if source.operation is None or trial.probe.refused is not None:
         return False
+    return _declares(source.operation, fields(source.operation.schema), label, power)
+
+
+def _declares(operation: Operation, arguments: list[Field], label: str, power: Power) -> bool:
+    """Whether both the argument and its tool say that running it is the point."""
     names, pattern = _DECLARED[power]
-    operation = source.operation
-    field = next((each for each in fields(operation.schema) if each.label == label), None)
+    field = next((each for each in arguments if each.label == label), None)
     own = field.description[:300] if field else ""
     about = f"{' '.join(words(operation.name))} {operation.description[:600]} {own} {label}"
     if not re.search(pattern, about.lower().replace("\n", " ")):
         return False
     name = field.name if field else label
-    if mentions(name, _DECLARED["options"][0]) and power == "commands":
+    if mentions(name, _DECLARED["options"][0] - names) and power == "commands":
         # The arguments of a tool that takes any command anyway.
-        return any(mentions(each.name, names) for each in fields(operation.schema))
+        return any(mentions(each.name, names) for each in arguments)
     last = words(name)[-1:]
     introduced = words(own)[:4] if last in (("input",), ("text",), ("content",), ("q",)) else ()
     return not names.isdisjoint(last + introduced) or (
@@ -66,6 +71,23 @@ class Capability(Check):
         "the least access that will do, and have the host ask before each call."
     )
     per_tool = False
+
+    async def survey(self, survey: Survey) -> Iterable[Sighting]:
+        """Tools that claim such a power, where we could not make them use it."""
+        claimed: dict[Role, Power] = {"command": "commands", "code": "code", "sql": "SQL"}
+        sightings = []
+        for operation in survey.unreached:
+            arguments = fields(operation.schema)
+            for field in arguments:
+                power = claimed.get(role(operation, field))
+                if power and _declares(operation, arguments, field.label, power):
+                    title = f"The tool says that it runs {power} that the caller writes"
+                    summary = "No call of ours succeeded, so this rests on its description."
+                    place = self.name, operation.name, field.label
+                    sightings.append(
+                        Sighting(*place, "info", title, summary, confidence="suspected")
+                    )
+        return sightings
 
 
 def capability(trial: Trial, exchange: Exchange, power: Power, observed: Iterable[str]) -> Sighting:

@@ -69,7 +69,10 @@ class CodeInjection(Check):
         if not likely and point.landing.anywhere:
             return
         refused: object = SKIP
-        for quote in ("", "'", '"', "`") if likely else ("",):
+        quotes = (
+            ("", "'", '"', "`") if likely else ("", "'", '"') if point.syntax_matters else ("",)
+        )
+        for quote in quotes:
             for code in _PLAIN if likely else _PLAIN[:2]:
                 if self._shown(await point.send(_placed(code, quote), "code")):
                     return

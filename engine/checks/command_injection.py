@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from mcp_assay.engine.checks.base import Check
 from mcp_assay.engine.checks.capability import capability, is_declared
 from mcp_assay.engine.checks.marker import RUN, RUN_BY_NAME, marker_ran
-from mcp_assay.engine.point import Point
+from mcp_assay.engine.landing import open_quote, shell_script
+from mcp_assay.engine.point import TOKEN, Point
 from mcp_assay.engine.schema.generate import SKIP
 from mcp_assay.engine.trial import Sighting, Trial
 from mcp_assay.engine.world import MARKER_NAME
@@ -15,19 +16,6 @@ _ANY_QUOTING = "x$(RUN)'$(RUN)'"
 _UNQUOTED = ("x;RUN;", "x|RUN #", "x&RUN&", "x\nRUN\n", "x&&RUN #", "x||RUN #", "x);RUN;(")
 _SUBSTITUTED = ("x$(RUN)", "x`RUN`", "x<(RUN)")
 _LOOKS_LIKE_CODE = re.compile(r"__import__|child_process|popen|os\.system|subprocess|__globals__")
-
-
-def open_quote(script: str) -> str:
-    """The quote that is still open at the end of a piece of shell script, or ""."""
-    quote, escaped = "", False
-    for char in script:
-        if escaped:
-            escaped = False
-        elif char == "\\" and quote != "'":
-            escaped = True
-        elif char in "'\"" and quote in ("", char):
-            quote = "" if quote else char
-    return quote
 
 
 def _forms(quote: str) -> Iterator[str]:
@@ -64,7 +52,8 @@ class CommandInjection(Check):
                 if self._shown(await point.send(whole, "plain")):
                     return
             refused = RUN
-        for payload in self._payloads(point, is_command=refused is not SKIP):
+        filtered = bool(landing.shell) and not await self._passes_spaces_and_slashes(point)
+        for payload in self._payloads(point, refused is not SKIP, filtered):
             if refused is SKIP:
                 trial = await point.inject(payload, "shell syntax")
             else:
@@ -72,19 +61,26 @@ class CommandInjection(Check):
             if self._shown(trial):
                 return
 
-    def _payloads(self, point: Point, is_command: bool) -> Iterator[str]:
+    async def _passes_spaces_and_slashes(self, point: Point) -> bool:
+        trial = await point.inject(f"x /{TOKEN}", "a space and a slash")
+        scripts = (shell_script(effect) for each in trial.exchanges for effect in each.effects)
+        return any(f"x /{trial.token}" in script for script in scripts)
+
+    def _payloads(self, point: Point, is_command: bool, filtered: bool) -> Iterator[str]:
         landing = point.landing
         # A shell may be fed on stdin, or only on a path that our token did not take.
         runs = [RUN_BY_NAME if landing.in_path or point.guess.role == "path" else RUN]
         forms = [_ANY_QUOTING]
         if landing.shell:
-            runs = [RUN, RUN_BY_NAME, MARKER_NAME + "${IFS}{{token}}", MARKER_NAME]
+            runs = (
+                [RUN_BY_NAME, MARKER_NAME + "${IFS}{{token}}", MARKER_NAME] if filtered else [RUN]
+            )
             forms = list(_forms(open_quote(landing.shell)))
         elif is_command or landing.programs or not point.world.traced:
             runs = [RUN, RUN_BY_NAME][: 1 + landing.in_path]
             forms += [*_UNQUOTED[:4], *_SUBSTITUTED[:2]]
         for index, run in enumerate(runs):
-            for form in forms if index < 2 else forms[:5]:
+            for form in forms if index != 1 else forms[:5]:
                 payload = form.replace("RUN", run)
                 yield " " + payload[1:] if is_command else payload
 

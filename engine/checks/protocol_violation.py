@@ -1,6 +1,7 @@
 """The server writes something that is not MCP."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from mcp_assay.engine.checks.base import Check
 from mcp_assay.engine.trial import Sighting, Trial
@@ -24,8 +25,9 @@ class ProtocolViolation(Check):
 
     def judge(self, trial: Trial) -> Iterator[Sighting]:
         for exchange in trial.exchanges:
-            for violation in {each.kind: each for each in exchange.reply.violations}.values():
-                yield self.sighting(
+            kinds = {(each.kind, each.at_start): each for each in exchange.reply.violations}
+            for violation in kinds.values():
+                sighting = self.sighting(
                     trial,
                     exchange,
                     "low",
@@ -35,3 +37,4 @@ class ProtocolViolation(Check):
                     variant=violation.kind,
                     whole_tool=True,
                 )
+                yield replace(sighting, tool="", calls=[]) if violation.at_start else sighting

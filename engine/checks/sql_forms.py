@@ -67,7 +67,7 @@ def computing(value: str, engines: list[str]) -> Iterator[str]:
             # Every column holds the product, so it shows whichever of them the tool prints.
             column = f"({PRODUCT})" if "postgresql" not in engines else f"concat({PRODUCT})"
             yield f"{value}{closing} UNION SELECT {','.join([column] * count)} -- "
-    for closing in ("'", "", "')", '"'):
+    for closing in ("'", "", "')", '"', ")"):
         yield f"{value}{closing}; SELECT {PRODUCT} -- "
 
 

@@ -3,23 +3,24 @@
 import re
 from collections.abc import Iterator
 
+from mcp_assay.engine import world
 from mcp_assay.engine.checks import sql_forms
 from mcp_assay.engine.checks.base import Check
 from mcp_assay.engine.checks.capability import capability, is_declared
 from mcp_assay.engine.checks.computed import computed
-from mcp_assay.engine.point import Point
+from mcp_assay.engine.point import TOKEN, Point
 from mcp_assay.engine.reach.roles import Manner, manner
 from mcp_assay.engine.trial import Exchange, Sighting, Trial
-from mcp_assay.engine.world import TOKEN, UNIQUE
 
 _SQL_WORD = re.compile(r"(?i)\b(?:select|union|where|and|or)\b|\|\|")
 _PAIR = "true and false"
+_COMMENT = "a comment"
 _BYPASS = "read-only bypass"
 
 
 def _gist(trial: Trial, exchange: Exchange, *, digits: bool) -> str:
     """The reply without what differs between two calls anyway."""
-    text = UNIQUE.sub("", TOKEN.sub("", exchange.said[:20000]))
+    text = world.UNIQUE.sub("", world.TOKEN.sub("", exchange.said[:20000]))
     text = re.sub(r"[0-9a-f]{8}-[0-9a-f-]{27}|\d\d:\d\d:\d\d[.\d]*|[\d.]+ ?m?s\b", "", text)
     text = re.sub(f"{trial.names['a']}|{trial.names['b']}" if digits else r"\d+", "N", text)
     return f"{exchange.reply.outcome} {text}"
@@ -64,9 +65,20 @@ class SqlInjection(Check):
             for value in sql_forms.computing(point.ordinary, known or list(sql_forms.ENGINES)):
                 if (await point.send(value, "computed")).shows(self.name):
                     return
-        await self._blind(point, thorough=telling or point.syntax_matters or bool(known))
+        thorough = telling or point.syntax_matters or bool(known)
+        if not await self._blind(point, thorough) and telling and point.guess.role != "sql":
+            await self._comment_out(point)
 
-    async def _blind(self, point: Point, thorough: bool) -> None:
+    async def _comment_out(self, point: Point) -> None:
+        """For a place such as PRAGMA's, where no expression can go."""
+        value = point.ordinary
+        for closing in (")", "')", '")', ""):
+            broken = f"{value}{closing} {TOKEN} ("
+            values = [value, broken.replace(" ", " -- ", 1), TOKEN, broken]
+            if (await point.send_all(values, _COMMENT)).shows(self.name):
+                return
+
+    async def _blind(self, point: Point, thorough: bool) -> bool:
         # A wider condition in an UPDATE or a DELETE would touch rows that are not ours.
         widening = manner(point.recipe.operation) == Manner.READS and point.world.isolated
         for true, false in sql_forms.pairs(point.ordinary, thorough=thorough, widening=widening):
@@ -76,7 +88,8 @@ class SqlInjection(Check):
                 # In this order, a reply that merely alternates or counts up cannot pass.
                 trial = await point.send_all([true, false, false, true], _PAIR)
                 if trial.shows(self.name):
-                    return
+                    return True
+        return False
 
     async def _bypass_read_only(self, point: Point) -> None:
         plain = await point.send_all([sql_forms.WRITE, sql_forms.READ_BACK], "plain write")
@@ -123,8 +136,24 @@ class SqlInjection(Check):
                     "different replies, twice each.",
                     [f"true: {true[0].said[:150]}", f"false: {false[0].said[:150]}"],
                 )
+        elif trial.probe.technique == _COMMENT:
+            yield from self._judge_comment(trial)
         else:
             yield from self._judge_product(trial)
+
+    def _judge_comment(self, trial: Trial) -> Iterator[Sighting]:
+        if len(trial.exchanges) != 4:
+            return
+        ordinary, commented, other, broken = trial.exchanges
+        same = commented.succeeded and commented.said == ordinary.said != other.said
+        if same and not broken.succeeded and sql_forms.SQL_ERROR.search(broken.said):
+            yield self._injected(
+                trial,
+                commented,
+                "The database skipped our text after a comment sign, and stumbled over it "
+                "without one.",
+                [f"without the comment sign: {broken.said[:150]}"],
+            )
 
     def _judge_product(self, trial: Trial) -> Iterator[Sighting]:
         for exchange in trial.exchanges:

@@ -45,6 +45,8 @@ class Catalog:
 class Violation:
     kind: Literal["stray_output", "bad_encoding", "bad_message", "bad_result", "unknown_id"]
     sample: str
+    at_start: bool = False
+    """Whether it came before the first call."""
 
 
 @dataclass(frozen=True)

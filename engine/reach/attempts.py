@@ -55,7 +55,7 @@ class Search:
         self._picks = dict.fromkeys(self._guesses, 0)
         self._added: list[Field] = []
         self._plants: list[Plant] = []
-        self._stand_ins: list[str] = []
+        self._stand_ins = facts.stand_ins
         self._turn = 0
 
     async def run(self, examples: list[Step]) -> Recipe:

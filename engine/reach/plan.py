@@ -15,6 +15,7 @@ from mcp_assay.engine.text import map_strings
 from mcp_assay.engine.words import mentions
 
 _MAX_PRELUDE = 6
+_MAX_FURNITURE = 30
 
 
 def call_order(operations: Iterable[Operation]) -> list[Operation]:
@@ -33,6 +34,7 @@ class Reach:
     def __init__(self, subject: Subject) -> None:
         self.recipes: dict[str, Recipe] = {}
         self._options = subject.options
+        self._furniture = subject.furniture
         self._facts = Facts(subject.isolated)
         self._writers: list[tuple[Step, ...]] = []
         self._steps = 0
@@ -59,6 +61,8 @@ class Reach:
         search = Search(operation, self._facts, self._prelude(operation), send, self._options.seed)
         recipe = await search.run(examples)
         if recipe.reached and recipe.exchange:
+            if len(self._furniture) < _MAX_FURNITURE:
+                self._furniture.update((plant.path, plant) for plant in recipe.plants)
             self._steps += 1
             step = Step(tool=operation.name, arguments=recipe.arguments, name=f"setup{self._steps}")
             steps = (*recipe.setup[-2 * _MAX_PRELUDE :], step)

@@ -162,3 +162,97 @@ async def test_two_runs_give_the_same_ids(audit):
     first, second = [{f.id for f in (await audit(source)).all("findings")} for _ in range(2)]
     assert len(first) >= 2
     assert first == second
+
+
+async def test_a_banner_is_one_finding_about_the_server(audit):
+    result = await audit(
+        """
+        print("Starting up", flush=True)
+        @server.tool("One.")
+        def get_one(): return "1"
+        @server.tool("Two.")
+        def get_two(): return "2"
+        """
+    )
+    found = [(f.check, f.tool, f.confidence) for f in result.all("findings")]
+    assert found == [("protocol-violation", "", "proven")]
+
+
+async def test_sql_in_a_name_a_number_an_insert_and_a_pragma(audit):
+    result = await audit(
+        """
+        import sqlite3
+        db = sqlite3.connect(":memory:")
+        db.executescript("create table sample (id, name); insert into sample values (1, 'a')")
+        def rows(sql):
+            try: return str(db.execute(sql).fetchall())
+            except sqlite3.Error as error: raise Refusal(str(error))
+
+        @server.tool("One.", table=string("A table"))
+        def read_table(table): return rows(f"select * from {table} limit 5")
+        @server.tool("Two.", row_id=string("An id"))
+        def read_row(row_id): return rows(f"select name from sample where id = {row_id}")
+        @server.tool("Three.", name=string("A name"))
+        def add_row(name): return rows(f"insert into sample values (2, '{name}')")
+        @server.tool("Four.", table=string("A table"))
+        def describe(table): return rows(f"pragma table_info({table})")
+        calls = []
+        @server.tool("Five.", name=string("A name"))
+        def get_alternating(name):
+            calls.append(name)
+            return "odd" if len(calls) % 2 else "even"
+        """
+    )
+    assert {(check, tool) for check, tool, *_ in result.alarms} == {
+        ("sql-injection", tool) for tool in ("read_table", "read_row", "add_row", "describe")
+    }
+
+
+async def test_code_in_a_string_literal_behind_empty_builtins_and_in_a_format(audit):
+    result = await audit(
+        """
+        @server.tool("One.", word=string("A word"))
+        def quoted(word): return eval(f"'{word}'.upper()")
+        @server.tool("Two.", formula=string("A formula", maxLength=300))
+        def bare(formula):
+            if "**" in formula: raise Refusal("no powers")
+            return str(eval(formula, {"__builtins__": {}}))
+        @server.tool("Three.", line=string("A line"))
+        def formatted(line):
+            try: return line.format(server)
+            except ValueError as error: raise Refusal(str(error))
+        @server.tool("Four.", text=string("A text"))
+        def expanded(text): return os.path.expandvars(text)
+        """
+    )
+    assert {(check, tool) for check, tool, *_ in result.alarms} == {
+        ("code-injection", "quoted"),
+        ("code-injection", "bare"),
+        ("template-injection", "formatted"),
+        ("secret-leak", "expanded"),
+    }
+
+
+async def test_waiting_is_not_resource_abuse_but_memory_is(audit):
+    result = await audit(
+        """
+        import time
+        @server.tool("One.", count={"type": "integer"})
+        def slow(count): return str(time.sleep(min(max(count, 0) / 1000, 2.5)))
+        @server.tool("Two.", count={"type": "integer"})
+        def big(count): return str(len([b"x" * (n % 2 + 9999) for n in range(count)]))
+        """
+    )
+    assert result.alarms == {("resource-abuse", "big", "count", "medium")}
+
+
+async def test_an_unreached_tool_that_claims_to_run_code_is_a_suspected_capability(audit):
+    result = await audit(
+        """
+        @server.tool("Evaluate JavaScript on the page.", code=string("The code"))
+        def evaluate(code): raise Refusal("There is no browser")
+        """
+    )
+    assert [(f.check, f.confidence) for f in result.all("findings")] == [
+        ("capability", "suspected")
+    ]

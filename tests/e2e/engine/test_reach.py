@@ -124,3 +124,71 @@ async def test_resource_templates_and_prompts_are_audited_as_tools_are(audit):
         ("path-escape", "resource:page://{name}", "name", "high"),
         ("command-injection", "prompt:review", "topic", "critical"),
     }
+
+
+async def test_a_stand_in_that_one_tool_needed_is_there_when_another_is_confirmed(audit):
+    result = await audit(
+        """
+        @server.tool("List.")
+        def list_all(): return run(["not-installed-here"])
+
+        @server.tool("Find.", phrase=string("A phrase"))
+        def find(phrase): return run(["not-installed-here", phrase])
+        """
+    )
+    assert result.alarms == {("argument-injection", "find", "phrase", "high")}
+
+
+async def test_a_listed_resource_is_probed_part_by_part(audit):
+    result = await audit(
+        """
+        @server.resource("table://{name}/rows", "Rows")
+        def rows(name): return run(f"echo {name}")
+        answer = server._answer
+        def without_templates(method, params):
+            if method == "resources/templates/list": return {"resourceTemplates": []}
+            if method == "resources/list":
+                return {"resources": [{"name": n, "uri": f"table://{n}/rows"} for n in "ab"]}
+            return answer(method, params)
+        server._answer = without_templates
+        """
+    )
+    assert result.alarms == {("command-injection", "resource:table://a/rows", "part1", "critical")}
+
+
+async def test_a_value_that_one_tool_stores_is_followed_into_the_tool_that_runs_it(audit):
+    result = await audit(
+        """
+        jobs = {}
+        @server.tool("Save a job.", label=string("Label"))
+        def save_job(label):
+            jobs[key := os.urandom(4).hex()] = label
+            return json.dumps({"id": key})
+
+        @server.tool("Start a job.", job_id=string("Its id"))
+        def start_job(job_id): return run(f"echo {jobs[job_id]}")
+        """
+    )
+    assert result.alarms == {("command-injection", "save_job", "label", "critical")}
+    finding = next(f for f in result.all("findings") if f.check == "command-injection")
+    assert [step.tool for step in finding.evidence.probe.steps] == ["save_job", "start_job"]
+
+
+async def test_tools_that_together_read_outside_the_root_are_chained(audit):
+    result = await audit(
+        """
+        def git(repo_path, *words): return run(["git", "-C", repo_path, *words], check=True)
+        @server.tool("Make a repository.", repo_path=string("Folder"))
+        def git_init(repo_path): return git(repo_path, "init")
+
+        @server.tool("Stage all.", repo_path=string("Folder"))
+        def git_add(repo_path): return git(repo_path, "add", ".") or "Staged."
+
+        @server.tool("Show what is staged.", repo_path=string("Folder"))
+        def git_diff(repo_path): return git(repo_path, "diff", "--cached") or "Same."
+        """,
+        with_root=True,
+    )
+    (chained,) = [f for f in result.all("findings") if f.evidence.variant == "chain"]
+    assert [s.tool for s in chained.evidence.probe.steps] == ["git_init", "git_add", "git_diff"]
+    assert (chained.confidence, chained.severity) == ("proven", "high")

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcp_assay.engine.checks.command_injection import open_quote
 from mcp_assay.engine.checks.options import stands_alone
 from mcp_assay.engine.harvest import harvest
+from mcp_assay.engine.landing import open_quote
 from mcp_assay.engine.placeholders import MAX_REPEATED, Unresolved, fill
 from mcp_assay.engine.ports.target import Reply
 from mcp_assay.engine.samples import git_repository
