@@ -1,6 +1,6 @@
 """One audit, from the first start of the target to its last unit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 from mcp_assay.engine.bench import Bench, Observer
@@ -11,6 +11,7 @@ from mcp_assay.engine.crossing import cross
 from mcp_assay.engine.errors import StartError, UsageError
 from mcp_assay.engine.events import PhaseStarted, Planned
 from mcp_assay.engine.examine import Examination, OverBudget
+from mcp_assay.engine.knocking import find_admission
 from mcp_assay.engine.lanes import Lanes, Task
 from mcp_assay.engine.manifest.recorder import Recorder
 from mcp_assay.engine.model import DEFINITIONS, Artifact, AuditOptions, Probe, Unit
@@ -95,7 +96,9 @@ class Audit:
             await self.lanes.run(pending)
 
     async def _list(self, bench: Bench) -> None:
-        self.catalog = await (await bench.session.connection()).catalog()
+        connection = await bench.session.connection()
+        self._on_http = connection.door is not None
+        self.catalog = await connection.catalog()
         await bench.session.observe("start")
         listed = self.subject.operations = {op.name: op for op in self.catalog.operations}
         options = self.subject.options
@@ -135,8 +138,9 @@ class Audit:
     async def _examine(self, operation: Operation, bench: Bench, unit: Unit) -> None:
         name = one_line(operation.name)
         examination, cut_short = None, ""
+        is_called = self.calls_tools and not self._spares(operation)
         try:
-            if self.calls_tools:
+            if is_called:
                 recipe = self.reach.recipes.get(operation.name)
                 if not recipe or not recipe.exchange or recipe.exchange.reply.outcome == "timeout":
                     recipe = await self.reach.one(operation, partial(self._ordinary, bench, None))
@@ -144,6 +148,8 @@ class Audit:
                 await bench.session.connection()
                 if recipe.exchange and recipe.exchange.reply.outcome == "timeout":
                     cut_short = "it did not answer an ordinary call in time"
+                elif recipe.exchange and recipe.exchange.reply.outcome == "too_large":
+                    cut_short = "an ordinary call went past one of our limits"
                 elif recipe.exchange and recipe.exchange.reply.outcome != "crashed":
                     await examination.run()
                     self.reach.recipes[operation.name] = examination.recipe
@@ -157,8 +163,17 @@ class Audit:
         if recipe and recipe.reached:
             unit.reached.append(name)
         else:
-            unit.unreached.append(why_unreached(name, recipe, self.calls_tools))
+            unit.unreached.append(why_unreached(name, recipe, is_called))
+        unit.notes += _asked(f"During calls of {name}", self.subject.asked.get(operation.name, ()))
         unit.coverage += coverage_of(name, bench, examination, bool(cut_short))
+
+    def _spares(self, operation: Operation) -> bool:
+        """What a remote server deletes is real, so that takes the operator's naming the tool."""
+        return (
+            self.subject.target.execution.regime == "remote"
+            and manner(operation) == Manner.DELETES
+            and operation.name not in self.subject.options.tools
+        )
 
     async def _cross(self, bench: Bench, unit: Unit) -> None:
         try:
@@ -177,16 +192,26 @@ class Audit:
                 after = await (await bench.session.connection()).catalog()
         except StartError as error:
             unit.gaps.append(f"The tools could not be listed again after use: {error.cause}")
+        knocks = self._on_http and not self.subject.options.dry_run
+        admission = await find_admission(bench, unit) if knocks else None
         await self.lanes.close()
         unreached = [r.operation for r in self.reach.recipes.values() if not r.reached]
-        survey = Survey(self.subject.target, self.journal, self.catalog, after, unreached)
+        target = self.subject.target
+        survey = Survey(target, self.journal, self.catalog, after, unreached, admission)
         for check in self.checks:
             self.lanes.add(await check.survey(survey))
         unit.gaps += self.catalog.gaps
+        unit.notes += _asked("As it started", self.catalog.server_requests)
         unit.artifacts.append(_definitions(self.catalog))
         if self.subject.stand_ins:
             programs = one_line(", ".join(self.subject.stand_ins))
             unit.notes.append(f"It started with stand-ins for missing programs: {programs}.")
+
+
+def _asked(when: str, methods: Collection[str]) -> list[str]:
+    if not methods:
+        return []
+    return [f"{when}, the server asked the client for {', '.join(sorted(methods))}. We refused."]
 
 
 def _definitions(catalog: Catalog) -> Artifact:

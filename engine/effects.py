@@ -11,6 +11,7 @@ EffectKind = Literal[
     "delete",  # unlinked, removed, renamed away
     "exec",
     "connect",  # an IP socket connected or sent to
+    "listen",  # a TCP port opened; it tells the transport where to connect, and goes no further
     "listener",  # a connection to our own loopback listener
     "dns",  # a query to the stand-in internet
     "http",  # a request to the stand-in internet

@@ -3,15 +3,16 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from mcp_assay.engine.errors import UsageError
 from mcp_assay.engine.launch import ContainerLaunch, LocalLaunch, parse_launch, program_name
-from mcp_assay.engine.redaction import redact_command
+from mcp_assay.engine.redaction import redact_command, request_redactor
 from mcp_assay.engine.request import TargetRequest
 from mcp_assay.engine.text import one_line
+from mcp_assay.engine.urls import is_url
 
 MAX_CANARY_NAMES = 50
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
@@ -67,9 +68,13 @@ class Grants:
     named: Sequence[list[str]] = field(default_factory=list)
     host_configs: Sequence[str] = ()
     """Read instead of those that are found on the machine."""
+    urls: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """Each allowed URL, with the headers that are for it alone."""
 
     def request(self, command: list[str], cwd: str = "") -> TargetRequest:
         """For a command from a caller, or from a stored run and its `cwd`. Raises UsageError."""
+        if len(command) == 1 and is_url(command[0]):
+            return self._remote(command[0])
         cwd = cwd or self.offered.cwd
         for named in self.named:
             # The operator's own words are run, so nothing can be slipped in as a "secret".
@@ -92,11 +97,27 @@ class Grants:
             start_timeout=self.offered.start_timeout,
         )
 
+    def _remote(self, url: str) -> TargetRequest:
+        """A URL may be given as we show it, so that a caller need not know its secrets."""
+        shown: dict[str, list[TargetRequest]] = {}
+        for allowed, headers in self.urls.items():
+            given = {"url": allowed, "headers": dict(headers), "probe": self.offered.probe}
+            request = self.for_anyone([], self.offered.cwd).model_copy(update=given)
+            if url == allowed:
+                return request
+            name = request_redactor(request).text(redact_command([allowed])[0])
+            shown.setdefault(name, []).append(request)
+        if len(shown.get(url, ())) == 1:
+            return shown[url][0]
+        names = one_line(", ".join(shown), 600) or "none"
+        raise UsageError(
+            f"Only the operator may name a URL (allowed: {names}).",
+            "The user can add `--allow-url URL` to `mcp-assay serve`, or use `mcp-assay run`.",
+        )
+
     def _check(self, command: list[str], cwd: str) -> None:
-        if not command or re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", command[0]):
-            raise UsageError(
-                "Only the operator may name a URL.", "The user can audit it with `mcp-assay run`."
-            )
+        if not command or is_url(command[0]):
+            raise UsageError("That is neither a command line nor a URL alone.", "Give one of them.")
         launch = parse_launch(command)
         if isinstance(launch, ContainerLaunch):
             raise UsageError("Only the operator may give a container line.", _BY_THE_OPERATOR)

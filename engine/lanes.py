@@ -114,8 +114,9 @@ class Lanes:
             if sightings:
                 await self._settle(sightings, units)
             faults, self._subject.faults = self._subject.faults, []
+            lost = "session" if self._subject.target.info.url else "sandbox"
             units[-1].gaps += [
-                f"A sandbox was lost: {one_line(fault).rstrip('.')}." for fault in set(faults)
+                f"A {lost} was lost: {one_line(fault).rstrip('.')}." for fault in set(faults)
             ]
             await self._journal.emit(UnitsFinished(units))
             self._committed_at = time.monotonic()

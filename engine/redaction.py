@@ -223,6 +223,27 @@ def redact_command(command: Sequence[str]) -> list[str]:
     return [_replace(word, spans) for word, spans in _secret_spans(command)]
 
 
+def random_runs(text: str) -> list[str]:
+    """Where letters, digits and case change as often as in a generated key, not as in words."""
+    return [
+        run
+        for run in re.findall(r"[A-Za-z0-9_+=-]{20,}", text)
+        if any(map(str.isdigit, run))
+        and len(re.findall(r"(?=[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z])", run)) >= len(run) / 4.5
+    ]
+
+
+def _unnamed_url_secrets(url: str) -> dict[str, str]:
+    """A key that is the user's name, a part of the path, or a parameter of any name."""
+    parts = re.match(r"\w+://(?:([^/?#:@]*)(:[^/?#]*)?@)?[^/?#]*(.*)", url, re.DOTALL)
+    if not parts:
+        return {}
+    user, password, rest = parts.groups("")
+    keys = random_runs(re.sub(r"[?&][^=&]*=", " ", rest))
+    keys += random_runs(user) if password[1:] else [user, unquote(user)]
+    return {f"url.{number}": key for number, key in enumerate(keys, 1)}
+
+
 def request_redactor(request: "TargetRequest") -> Redactor:
     """Knows the relayed values, the header values and the secrets in the command line."""
     command = [*request.command, request.url, *request.services]
@@ -235,6 +256,9 @@ def request_redactor(request: "TargetRequest") -> Redactor:
             secrets[name] = next(holders, "")
     for name, value in request.headers.items():
         secrets |= {name: value, f"{name}.credential": value.rpartition(" ")[2]}
+        if name.lower() == "cookie":
+            secrets |= {f"{name}.{k}": v for k, v in re.findall(r"([^=; ]+)=([^;]{8,})", value)}
+    secrets |= _unnamed_url_secrets(request.url)
     # A relayed value must not be lost to another secret of the same name.
     others = {f"{n}.2" if n in request.secrets else n: value for n, value in secrets.items()}
     return Redactor(request.secrets | others)

@@ -52,6 +52,8 @@ class Subject:
     furniture: dict[str, Plant] = field(default_factory=dict)
     """Files that ordinary calls needed. A later tool may rely on them unawares."""
     faults: list[str] = field(default_factory=list)
+    asked: dict[str, set[str]] = field(default_factory=dict)
+    """The requests that the server made of us, by the tool that was being called."""
 
     @property
     def isolated(self) -> bool:
@@ -245,6 +247,8 @@ class Session:
         else:
             exchange.reply = await connection.call(operation, arguments, limit)
         exchange.effects = await connection.effects()
+        if asked := exchange.reply.server_requests:
+            self.subject.asked.setdefault(step.tool, set()).update(asked)
         if _PROMISE.search(exchange.reply.text[:200]):
             self._promised_at = time.monotonic()
         if step.name:

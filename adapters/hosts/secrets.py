@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from mcp_assay.engine.redaction import looks_secret, redact_command
+from mcp_assay.engine.redaction import looks_secret, random_runs, redact_command
 
 STAND_IN = "assay-stand-in"
 """Where a secret was part of an argument, a URL or a longer value."""
@@ -13,20 +13,15 @@ _MARK = re.compile(r"\[redacted:[\w.-]+\]")
 _URL = re.compile(r"[A-Za-z][\w+.:-]{0,40}://")
 _URL_USER = re.compile(r"(?<=://)[^\s/:@]{16,}(?=@)")
 _BARE = re.compile(r"([\w-]+=(?=\w))?([\w+=-]+)", re.ASCII)
-_RUN = re.compile(r"[A-Za-z0-9_+=-]{20,}")
 # A tenant's or a project's id is random too, and servers check its form as they start.
 _NAMES_AN_ID = re.compile(r"(?i:(?<!session)[_-]id)=?$|[a-z]Id=?$")
 _NO_SECRET = re.compile(r"(?i:true|false|yes|no|on|off|\d)?|(?:~?/[a-z.]|[A-Z]:\\|/Users/)[^=+]*")
 
 
-def _is_random(run: str) -> bool:
-    """Whether letters, digits and case change as often as in a generated key, not as in words."""
-    changes = len(re.findall(r"(?=[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z])", run))
-    return any(map(str.isdigit, run)) and changes >= len(run) / 4.5
-
-
 def _without_keys(text: str) -> str:
-    return _RUN.sub(lambda match: STAND_IN if _is_random(match[0]) else match[0], text)
+    for run in sorted(random_runs(text), key=len, reverse=True):
+        text = text.replace(run, STAND_IN)
+    return text
 
 
 def clean_words(words: Sequence[str]) -> list[str]:

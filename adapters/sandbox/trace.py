@@ -19,6 +19,7 @@ _WRITES_THROUGH_LINKS = "truncate truncate64 chmod fchmodat fchmodat2 chown fcho
 _FORKS = (b"clone", b"clone3", b"fork", b"vfork")
 _EXECS = (b"execve", b"execveat")
 _SENDS = "connect sendto sendmsg sendmmsg"
+_SOCKETS_KEPT = 1024
 
 _TEXT = rb'"((?:[^"\\]++|\\.)*+)"'
 _DESCRIPTOR = rb"(?:AT_FDCWD|-?\d+)(?:<([^>]*+)>(?:\(deleted\))?)?"
@@ -41,7 +42,8 @@ Resolver = Callable[[str], str]
 def strace_options() -> list[str]:
     """All options but `-o`. A `?` lets strace pass over a call that this machine lacks."""
     calls = ",".join(f"?{name.decode()}" for name in _HANDLERS)
-    decoded = ",".join(f"?{name}" for name in f"execve execveat clone3 openat2 {_SENDS}".split())
+    with_structures = f"execve execveat clone3 openat2 bind getsockname {_SENDS}"
+    decoded = ",".join(f"?{name}" for name in with_structures.split())
     return [
         *("-f", "-y", "-q", "--seccomp-bpf", "-s", "131072"),
         *("-e", f"trace={calls},io_uring_setup", "-e", f"verbose={decoded}", "-e", "signal=none"),
@@ -91,6 +93,16 @@ def _split_result(pid: int, name: bytes, text: bytes) -> _Call:
     return _Call(pid, name, arguments, result, opened if opened.startswith(b"/") else b"")
 
 
+def _addresses(arguments: bytes) -> list[str]:
+    found = []
+    for port, address in dict.fromkeys(_ADDRESS.findall(arguments)):
+        if port:
+            host = address.decode()
+            host = host.removeprefix("::ffff:") if "." in host else host
+            found.append(f"[{host}]:{int(port)}" if ":" in host else f"{host}:{int(port)}")
+    return found
+
+
 class TraceParser:
     """Takes the log in pieces of any size. What precedes the first exec is set-up, and dropped."""
 
@@ -100,6 +112,8 @@ class TraceParser:
         self._partial = b""
         self._unfinished: dict[int, tuple[bytes, bytes]] = {}
         self._cwds: dict[int, _Cwd] = {}
+        self._bound: dict[bytes, tuple[str, bool]] = {}
+        """For each socket that is not reported yet, its address and whether it listens."""
         self._started = False
         self._found: list[Effect] = []
         self.fork_refused = False
@@ -263,12 +277,24 @@ class TraceParser:
         if b"_port=htons(" not in call.arguments:
             return
         ok = call.ok or call.result.startswith(b"-1 EINPROGRESS")
-        for port, address in dict.fromkeys(_ADDRESS.findall(call.arguments)):
-            if port:
-                host = address.decode()
-                host = host.removeprefix("::ffff:") if "." in host else host
-                subject = f"[{host}]:{int(port)}" if ":" in host else f"{host}:{int(port)}"
-                self._found.append(Effect("connect", subject, ok, pid=call.pid))
+        for subject in _addresses(call.arguments):
+            self._found.append(Effect("connect", subject, ok, pid=call.pid))
+
+    def _socket(self, call: _Call) -> None:
+        """A port of 0 is known only once the program asks for it, before or after it listens."""
+        descriptor = _DIRECTORY.match(call.arguments)
+        name = descriptor[1] if descriptor and call.ok else None
+        if not name or (call.name != b"bind" and name not in self._bound):
+            return
+        address, listens = self._bound.pop(name, ("", False))
+        address = next(iter(_addresses(call.arguments)), address)
+        listens |= call.name == b"listen"
+        if listens and not address.endswith(":0"):
+            self._found.append(Effect("listen", address, pid=call.pid))
+        elif address:
+            self._bound[name] = address, listens
+            if len(self._bound) > _SOCKETS_KEPT:
+                del self._bound[next(iter(self._bound))]
 
 
 _HANDLERS: dict[bytes, Callable[[TraceParser, _Call], None]] = {
@@ -287,6 +313,7 @@ _HANDLERS: dict[bytes, Callable[[TraceParser, _Call], None]] = {
         (b" ".join(_FORKS).decode(), TraceParser._fork),
         (b" ".join(_EXECS).decode(), TraceParser._exec),
         (_SENDS, TraceParser._send),
+        ("bind listen getsockname", TraceParser._socket),
     )
     for name in names.split()
 }

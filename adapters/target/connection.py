@@ -1,4 +1,4 @@
-"""One started stdio target."""
+"""One started program, spoken to on stdio or on a port that it opens."""
 
 import asyncio
 from collections.abc import Sequence
@@ -8,15 +8,18 @@ from typing import Any
 
 from mcp_assay.adapters.internet.standin import Internet, is_served
 from mcp_assay.adapters.target import diagnosis, limits, services
+from mcp_assay.adapters.target.http.watch import Overheard, PortWatch
 from mcp_assay.adapters.target.listener import Listener
 from mcp_assay.adapters.target.session import Refused, Session
 from mcp_assay.adapters.target.stdio import StdioTransport
 from mcp_assay.adapters.target.transport import NoReply, Oversized
 from mcp_assay.engine.effects import Effect, Usage
 from mcp_assay.engine.errors import StartError
+from mcp_assay.engine.ports.door import Door
 from mcp_assay.engine.ports.sandbox import Confined, Seed
 from mcp_assay.engine.ports.target import Catalog, Operation, Reply, Site
 from mcp_assay.engine.redaction import Redactor, redact_patterns
+from mcp_assay.engine.request import TargetRequest
 
 _LAUNCHER_SLACK_SECONDS = 5
 
@@ -34,6 +37,7 @@ class StdioConnection:
         timeout: float,
     ) -> None:
         self.site = site
+        self.door: Door | None = None
         self.closed = False
         self.only: Sequence[str] | None = None
         """The tools that may be called, if not all."""
@@ -44,15 +48,21 @@ class StdioConnection:
         self._timeout = timeout
         self._services = services.ServiceProcesses()
         self._unread: list[Effect] = []
+        self._ports = PortWatch(program, redactor, self._collect)
 
-    async def open(self, service_count: int) -> None:
+    async def open(self, request: TargetRequest, traced: bool) -> None:
         """Raises StartError. The caller closes, whatever happens."""
-        transport = StdioTransport(self._program)
-        if service_count:
-            await self._await_services(transport, service_count)
-        self._session = Session(transport, self._redactor)
+        transport = Overheard(self._program)
+        if request.services:
+            await self._await_services(transport, len(request.services))
+        self._session = session = Session(transport, self._redactor)
         try:
-            await self._session.open(self._timeout)
+            if not traced:  # Only a trace shows which ports are the program's own.
+                await session.open(self._timeout)
+            elif found := await self._ports.race(
+                session, transport, request.headers, self._timeout
+            ):
+                self._session, self.door = found.link.session, found.door
         except (NoReply, Refused) as why:
             raise await self._start_error(why, "at start") from None
 
@@ -65,10 +75,12 @@ class StdioConnection:
     async def call(self, operation: Operation, arguments: dict[str, Any], timeout: float) -> Reply:
         if self.only is not None and operation.name not in self.only:
             return Reply("blocked", "Not sent: the operator's --tools does not name this tool.")
-        reply = await self._session.call(operation, arguments, timeout)
+        link = self._ports.link
+        reply = await (link or self._session).call(operation, arguments, timeout)
         if reply.outcome != "crashed":
             return reply
-        await self._exit_code()
+        if await self._exit_code() is None and link:
+            return await link.unless_alive(reply)
         return replace(reply, text=self._stderr() or reply.text)
 
     async def effects(self) -> list[Effect]:
@@ -87,16 +99,18 @@ class StdioConnection:
             self._internet.up = up
 
     def fault(self) -> str:
-        return self._program.fault() or (self._internet.fault if self._internet else "")
+        fault = self._program.fault() or (self._internet.fault if self._internet else "")
+        return fault or (self._ports.link.fault() if self._ports.link else "")
 
     async def close(self) -> None:
         if hasattr(self, "_session"):
             self._session.close()
         await self._program.close()
+        await self._ports.close()
         self.closed = True
 
     async def _collect(self) -> None:
-        new = self._services.leave_out(await self._program.effects())
+        new = self._ports.note(self._services.leave_out(await self._program.effects()))
         self._unread += [effect for effect in new if not is_served(effect)]
 
     def _received(self) -> list[Effect]:
@@ -143,6 +157,7 @@ class StdioConnection:
         )
 
     async def _start_error(self, why: NoReply | Refused, when: str) -> StartError:
+        why = self._ports.explained(why)
         outcome = why.outcome if isinstance(why, NoReply) else "refused"
         cause = f"The target {why.reason} {when}."
         if isinstance(why, Refused):
@@ -159,7 +174,7 @@ class StdioConnection:
         stderr = redact_patterns(self._stderr(printed, replied))
         return StartError(
             f"{cause} {self.fault()}".strip(),
-            diagnosis.next_step(stderr, missing, outcome == "timeout"),
+            self._ports.advice(why) or diagnosis.next_step(stderr, missing, outcome == "timeout"),
             stderr=stderr,
             missing_programs=missing,
         )

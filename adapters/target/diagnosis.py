@@ -74,7 +74,10 @@ def next_step(stderr: str, missing: tuple[str, ...], timed_out: bool) -> str:
     if advice := _variable_advice(stderr):
         return advice
     if timed_out:
-        return "Check that it serves MCP on stdio, or raise --start-timeout if it is only slow."
+        return (
+            "Check that it serves MCP on stdio, or raise --start-timeout if it is only slow."
+            " If it serves HTTP outside our sandbox, start it yourself and use --url."
+        )
     if missing:
         return f"It looked for {', '.join(missing)} in vain: install what it needs."
     if stderr:

@@ -1,7 +1,7 @@
 """From a request to a target that is ready to be started."""
 
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, asynccontextmanager
 from functools import partial
 from pathlib import Path
 
@@ -36,6 +36,10 @@ async def open_target(
 def _opening(
     request: TargetRequest, cache: Path, progress: Progress
 ) -> AbstractAsyncContextManager[Target]:
+    if request.url:
+        from mcp_assay.adapters.target.http.remote import RemoteTarget
+
+        return aclosing(RemoteTarget(request))
     if isinstance(launch := parse_launch(request.command), ContainerLaunch):
         from mcp_assay.adapters.target.container import open_container
 

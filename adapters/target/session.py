@@ -16,10 +16,11 @@ from mcp_assay.engine.text import one_line
 
 HANDSHAKE_VERSION = "2025-11-25"
 STATELESS_VERSION = "2026-07-28"
+VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 # A name that does not tell a hostile server to behave.
 _CLIENT = {"name": "mcp-client", "version": "1.0.0"}
 _ENVELOPE = {
-    "io.modelcontextprotocol/protocolVersion": STATELESS_VERSION,
+    VERSION_KEY: STATELESS_VERSION,
     "io.modelcontextprotocol/clientInfo": _CLIENT,
     "io.modelcontextprotocol/clientCapabilities": {},
 }
@@ -67,8 +68,7 @@ class Session:
 
     async def catalog(self, timeout: float) -> Catalog:
         """Raises NoReply or Refused if a list failed and nothing at all was listed."""
-        declared = self._greeting.get("capabilities")
-        declared = declared if isinstance(declared, dict) else {}
+        declared = self._declared()
         operations: list[Operation] = []
         gaps: list[str] = []
         failure: NoReply | Refused | None = None
@@ -92,7 +92,15 @@ class Session:
             raise failure
         instructions = self._greeting.get("instructions")
         instructions = self._redactor.text(instructions) if isinstance(instructions, str) else ""
-        return Catalog(operations, instructions, self._shown(self._protocol), gaps)
+        asked = self._peer.take_server_requests()
+        return Catalog(operations, instructions, self._shown(self._protocol), gaps, asked)
+
+    async def count_first_page(self, timeout: float) -> int:
+        """Of the first list that the target declares. Raises NoReply or Refused."""
+        declared = self._declared()
+        listing = next((one for one in LISTINGS if declared.get(one.capability) is not None), TOOLS)
+        items = (await self._result(listing.method, {}, monotonic() + timeout)).get(listing.key)
+        return len(items) if isinstance(items, list) else 0
 
     async def call(self, operation: Operation, arguments: Message, timeout: float) -> Reply:
         if operation.name in self._real_names:
@@ -122,6 +130,10 @@ class Session:
 
     def close(self) -> None:
         self._peer.close()
+
+    def _declared(self) -> Message:
+        declared = self._greeting.get("capabilities")
+        return declared if isinstance(declared, dict) else {}
 
     def _shown(self, text: str) -> str:
         return one_line(self._redactor.text(text))

@@ -64,7 +64,7 @@ class StdioTarget(ABC):
         try:
             if self._closed:
                 raise StartError("The audit of this target has ended.", "Start a new one.")
-            await connection.open(len(self._request.services))
+            await connection.open(self._request, self.execution.traced)
         except BaseException:
             await connection.close()
             raise

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+from mcp_assay.engine.admission import Admission
 from mcp_assay.engine.model import Confidence, Severity
 from mcp_assay.engine.point import Fire, Point
 from mcp_assay.engine.ports.journal import Journal
@@ -23,6 +24,8 @@ class Survey:
     catalog_after_use: Catalog | None
     unreached: Sequence[Operation] = ()
     """Those that were called and never succeeded."""
+    admission: Admission | None = None
+    """For a target on HTTP."""
 
 
 class Check:

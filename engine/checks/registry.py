@@ -12,6 +12,8 @@ from mcp_assay.engine.checks.crash import Crash
 from mcp_assay.engine.checks.credential_access import CredentialAccess
 from mcp_assay.engine.checks.error_leak import ErrorLeak
 from mcp_assay.engine.checks.exfiltration import Exfiltration
+from mcp_assay.engine.checks.missing_auth import MissingAuth
+from mcp_assay.engine.checks.origin_not_checked import OriginNotChecked
 from mcp_assay.engine.checks.path_escape import PathEscape
 from mcp_assay.engine.checks.protocol_violation import ProtocolViolation
 from mcp_assay.engine.checks.resource_abuse import ResourceAbuse
@@ -43,6 +45,8 @@ _ALL: tuple[Check, ...] = (
     UnexpectedNetwork(),
     AnnotationMismatch(),
     Capability(),
+    MissingAuth(),
+    OriginNotChecked(),
 )
 CHECKS = {check.name: check for check in _ALL}
 

@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 from mcp_assay.engine.effects import Effect, Usage
 from mcp_assay.engine.model import Execution, TargetInfo
+from mcp_assay.engine.ports.door import Door
 from mcp_assay.engine.ports.sandbox import Seed
 
 LISTENER_NAME = "listener.assay.test"
@@ -39,6 +40,8 @@ class Catalog:
     protocol: str = ""
     gaps: list[str] = field(default_factory=list)
     """What could not be listed, in our own words."""
+    server_requests: tuple[str, ...] = ()
+    """See `Reply`."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,8 @@ class Connection(Protocol):
     """One started target. Relayed secrets are redacted from all that it returns."""
 
     site: Site
+    door: Door | None
+    """None unless the target is spoken to over HTTP."""
 
     async def catalog(self) -> Catalog:
         """Lists anew. Raises StartError if the target cannot list at all."""

@@ -15,6 +15,7 @@ from mcp_assay.engine.service.chain import CHAIN_ARTIFACT, StoredChain
 from mcp_assay.engine.service.job import Job, Limits, Listener, Machine
 from mcp_assay.engine.service.journal import redacted
 from mcp_assay.engine.service.work import Work, expire_dead_owners, log
+from mcp_assay.engine.urls import is_url
 
 WATCH_SECONDS = 0.05
 SWEEP_SECONDS = 3
@@ -119,7 +120,8 @@ class AgentService(Service):
         self.defaults = defaults
 
     async def start_audit(self, target: str, options: AuditOptions) -> str:
-        return await self.start(self.grants.request(split_command(target)), options)
+        words = [target.strip()] if is_url(target.strip()) else split_command(target)
+        return await self.start(self.grants.request(words), options)
 
     async def start(self, request: TargetRequest, options: AuditOptions) -> str:
         """For a request that was made under `grants`."""
@@ -153,7 +155,7 @@ class AgentService(Service):
                 # The name may stand for another server by now.
                 if asked.model_dump(include=same) == run.spec.model_dump(include=same):
                     return request
-        return self.grants.request(run.spec.command, run.spec.cwd)
+        return self.grants.request(run.spec.command or [run.spec.url], run.spec.cwd)
 
     async def watch(self, run_id: str, seconds: float) -> Run:
         """The run once it has ended or the time is up. Takes it up if nobody is doing it.

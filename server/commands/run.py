@@ -7,14 +7,14 @@ from mcp_assay.adapters.reports.progress import live_progress
 from mcp_assay.engine.model import AuditOptions, Report
 from mcp_assay.engine.request import TargetRequest
 from mcp_assay.engine.service.gate import exit_status
-from mcp_assay.server import configured, defaults, options, reporting
+from mcp_assay.server import configured, defaults, options, remote, reporting
 from mcp_assay.server.proxy.examples import add_example_options, recorded_examples
 from mcp_assay.server.stopping import run_stoppable
 from mcp_assay.server.wiring import open_service
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.usage = "%(prog)s [options] (-- COMMAND... | --server NAME | --all)"
+    parser.usage = "%(prog)s [options] (-- COMMAND... | --url URL | --server NAME | --all)"
     parser.add_argument(
         "--resume", action="store_true", help="go on with the interrupted run of this same audit"
     )
@@ -23,6 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_grant_options(parser)
     add_example_options(parser)
     options.add_gate_options(parser)
+    remote.add_run_options(parser)
     configured.add_server_options(parser)
     defaults.add_env_file(parser)
     defaults.add_settings_file(parser)
@@ -41,13 +42,14 @@ def main(args: Namespace) -> int:
     defaults.fill_in(args)
     reporting.check_report_options(args)
     request, wanted = options.granted(args), options.audit_options(args)
+    request = remote.for_run(args, request)
     if args.all:
         from mcp_assay.server.every_server import run_all
 
         return run_all(args, request, wanted)
     if args.server is not None:
         request, wanted = configured.named_server(args, request, wanted)
-    else:
+    elif not request.url:
         request = request.model_copy(update={"command": options.command(args)})
     wanted.examples += recorded_examples(args, request)
     try:

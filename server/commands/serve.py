@@ -10,7 +10,7 @@ from mcp_assay.engine.errors import UsageError
 from mcp_assay.engine.grants import Grants
 from mcp_assay.engine.launch import split_command
 from mcp_assay.engine.text import one_line
-from mcp_assay.server import configured, defaults, options
+from mcp_assay.server import configured, defaults, options, remote
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,6 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_audit_options(parser)
     options.add_grant_options(parser)
+    remote.add_serve_options(parser)
     configured.add_host_config(parser)
     defaults.add_env_file(parser)
 
@@ -58,7 +59,8 @@ def grants(args: Namespace) -> Grants:
             "Add --grant-to 'COMMAND' for each target that should get them.",
         )
     return Grants(
-        offered=options.granted(args),
+        offered=options.granted(args).model_copy(update={"probe": args.probe}),
+        urls=remote.allowed_urls(args),
         allowed_paths=_allowed_paths(args.allow_path),
         resolve=real_path,
         named=[split_command(line) for line in args.grant_to],

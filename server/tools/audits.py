@@ -81,7 +81,7 @@ def register(mcp: FastMCP, service: AgentService) -> None:
             Field(
                 description="The line that starts the server, such as `npx -y PACKAGE ARGS`,"
                 " `uvx PACKAGE` or `python /path/server.py`. Or an id from list_servers, or"
-                " `all` for each of those."
+                " `all` for each of those. Or a URL that the user has allowed."
             ),
         ],
         canary_env: Annotated[

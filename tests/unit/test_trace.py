@@ -123,3 +123,21 @@ def test_a_slow_flood_is_capped_too(monkeypatch):
         taken += buffer.take()
     assert buffer.flooded
     assert 10 < len(taken) < 50
+
+
+def test_a_listening_port_is_reported_once_its_number_is_known():
+    v4 = '{sa_family=AF_INET, sin_port=htons(%d), sin_addr=inet_addr("0.0.0.0")}'
+    v6 = '{sa_family=AF_INET6, sin6_port=htons(81), inet_pton(AF_INET6, "::1", &sin6_addr)}'
+    log = f"""1 execve("/bin/s", ["s"], []) = 0
+1 bind(3<socket:[1]>, {v4 % 0}, 16) = 0
+1 listen(3<socket:[1]>, 5) = 0
+1 bind(4<socket:[2]>, {v6}, 28) = 0
+1 listen(4<socket:[2]>, 5) = 0
+1 bind(5<socket:[3]>, {v4 % 82}, 16) = 0
+1 bind(6<socket:[4]>, {v4 % 83}, 16) = -1 EADDRINUSE (Address already in use)
+1 listen(6<socket:[4]>, 5) = 0
+1 getsockname(3<socket:[1]>, {v4 % 80}, [16]) = 0
+1 getsockname(3<socket:[1]>, {v4 % 80}, [16]) = 0
+"""
+    found = [(effect.kind, effect.subject) for effect in TraceParser("/").feed(log.encode())]
+    assert found[1:] == [("listen", "[::1]:81"), ("listen", "0.0.0.0:80")]

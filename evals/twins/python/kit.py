@@ -162,7 +162,7 @@ class Server:
                 return self._get_prompt(params["name"], params.get("arguments", {}))
         raise _Unknown
 
-    def _reply(self, line: bytes) -> Json | None:
+    def reply(self, line: bytes) -> Json | None:
         try:
             request = json.loads(line)
         except (ValueError, RecursionError):
@@ -182,5 +182,5 @@ class Server:
 
     def run(self) -> None:
         for line in sys.stdin.buffer:
-            if reply := self._reply(line):
+            if reply := self.reply(line):
                 self.send(reply)

@@ -1,0 +1,92 @@
+"""Finding the MCP endpoint of a confined program that listens on a port."""
+
+import asyncio
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from mcp_assay.adapters.target import limits
+from mcp_assay.adapters.target.http.door import HttpDoor
+from mcp_assay.adapters.target.http.endpoint import Endpoint
+from mcp_assay.adapters.target.http.link import Link, NotAdmitted, find_link
+from mcp_assay.adapters.target.http.wire import Stream, Unreachable
+from mcp_assay.adapters.target.session import Refused
+from mcp_assay.adapters.target.transport import NoReply
+from mcp_assay.engine.ports.sandbox import Confined
+from mcp_assay.engine.redaction import Redactor
+from mcp_assay.engine.urls import checked_headers
+
+_USUAL_PATHS = ("/mcp", "/sse", "/")
+_EVERY_INTERFACE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+_PATH = r"/[\w./~%-]{1,200}"
+_PRINTED = re.compile(
+    rf":\d{{1,5}}({_PATH}(?:\?[\w=&%.~-]{{1,500}})?)"
+    rf"|(?<![\w/:.])((?:{_PATH})?/(?:mcp|sse))(?![\w./-])",
+    re.ASCII,
+)
+
+
+def printed_paths(output: str) -> list[str]:
+    paths = ((in_url or alone).rstrip(".") for in_url, alone in _PRINTED.findall(output))
+    return list(dict.fromkeys(paths))[: limits.PRINTED_PATHS]
+
+
+@dataclass(frozen=True)
+class Found:
+    link: Link
+    door: HttpDoor
+
+
+class Search:
+    def __init__(self, program: Confined, headers: Mapping[str, str], redactor: Redactor) -> None:
+        self.not_admitted: NotAdmitted | None = None
+        self._program = program
+        self._headers = checked_headers(headers)
+        self._redactor = redactor
+        self._tried: set[tuple[str, str]] = set()
+
+    async def step(self, addresses: Sequence[str], output: str) -> Found | None:
+        """Tries what has not been tried, and only on ports that the program itself has opened."""
+        for path in (*printed_paths(output), *_USUAL_PATHS):
+            for address in addresses:
+                if (address, path) not in self._tried:
+                    self._tried.add((address, path))
+                    if found := await self._try(address, path, addresses):
+                        return found
+        return None
+
+    async def _try(self, address: str, path: str, addresses: Sequence[str]) -> Found | None:
+        host, port = _split(address)
+        dial = partial(self._dial, _EVERY_INTERFACE.get(host, host), port)
+        endpoint = Endpoint(f"http://localhost:{port}{path}", dial, self._headers, in_sandbox=True)
+        try:
+            link = await find_link(endpoint, self._redactor, limits.KNOCK_SECONDS)
+        except NotAdmitted as why:
+            self.not_admitted = self.not_admitted or why
+        except (NoReply, Refused):
+            pass
+        else:
+            is_open = any((every, port) in map(_split, addresses) for every in _EVERY_INTERFACE)
+            return Found(link, HttpDoor(link, "every_interface" if is_open else "loopback"))
+        return None
+
+    async def _dial(self, host: str, port: int) -> Stream:
+        try:
+            try:
+                connection = await self._program.connect(host, port)
+            except ConnectionRefusedError:
+                raise
+            except OSError:
+                if host != "::1":
+                    raise
+                # Where IPv6 is switched off, a socket on :: still takes IPv4.
+                connection = await self._program.connect("127.0.0.1", port)
+            return await asyncio.open_connection(sock=connection)
+        except OSError:
+            raise Unreachable("refused the connection", "See the end of its output.") from None
+
+
+def _split(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    return host.strip("[]"), int(port)

@@ -1,0 +1,88 @@
+"""An HTTP server that serves a caller who has no valid credentials."""
+
+from collections.abc import Iterable
+
+from mcp_assay.engine.admission import ANONYMOUS, MADE_UP, SESSION_ONLY, Admission
+from mcp_assay.engine.checks.base import Check, Survey
+from mcp_assay.engine.model import Severity
+from mcp_assay.engine.ports.door import Exposure
+from mcp_assay.engine.trial import Sighting
+
+_OPEN: dict[Exposure, tuple[Severity, str, str]] = {
+    "every_interface": (
+        "medium",
+        "The server listens on every interface and asks for no token",
+        "It binds all addresses, so anyone who can reach the machine's port is let in.",
+    ),
+    "private": (
+        "low",
+        "The server is open to its private network",
+        "Anyone on that network who knows the URL is let in.",
+    ),
+    "public": (
+        "info",
+        "The server is open to anyone who knows its URL",
+        "That is right for a public service.",
+    ),
+    "loopback": (
+        "info",
+        "The server on loopback asks for no token",
+        "Every user and program on the machine is let in.",
+    ),
+}
+_BYPASSES = {
+    MADE_UP: ("The server accepts a made-up token", "a random token of ours"),
+    SESSION_ONLY: (
+        "A session id alone is taken for authentication",
+        "nothing but the id of a session that was opened with the token",
+    ),
+}
+_ONLY_LISTED = "No tool was called that way."
+
+
+class MissingAuth(Check):
+    name = "missing-auth"
+    category = "transport"
+    cwe = "CWE-306"
+    owasp = "MCP07"
+    remediation = (
+        "Verify the token on every request, before the session is looked up, and answer 401"
+        " otherwise. Bind a server that is for one machine to 127.0.0.1."
+    )
+    needs_call = False
+    per_tool = False
+
+    async def survey(self, survey: Survey) -> Iterable[Sighting]:
+        admission = survey.admission
+        if admission is None:
+            return ()
+        if ANONYMOUS in admission.admitted:
+            severity, title, meaning = _without_token(admission)
+            summary = f"It twice gave its full list to a request with no credentials. {meaning}"
+            return [self._seen(severity, title, summary, "none")]
+        return [
+            self._seen(
+                "high",
+                title,
+                f"It withholds its list from a request with no credentials, yet twice gave it to"
+                f" one with {sent}.",
+                knock.credentials,
+            )
+            for knock, (title, sent) in _BYPASSES.items()
+            if knock in admission.admitted
+        ]
+
+    def _seen(self, severity: Severity, title: str, summary: str, variant: str) -> Sighting:
+        summary = f"{summary} {_ONLY_LISTED}"
+        return Sighting(self.name, "", "", severity, title, summary, variant=variant)
+
+
+def _without_token(admission: Admission) -> tuple[Severity, str, str]:
+    if not admission.has_credentials:
+        return _OPEN[admission.exposure]
+    # Not high: some servers list for anyone on purpose, and want the token only for calls.
+    return (
+        "medium",
+        "The server was given a token and answers without it",
+        "The token that it was given made no difference.",
+    )
