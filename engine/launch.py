@@ -312,7 +312,9 @@ def _container(program: str, words: list[str]) -> ContainerLaunch:
     at = 0
     while at < len(words) and words[at].startswith("-"):
         word = words[at]
-        whole = "=" in word or CONTAINER_SWITCH.fullmatch(word) or re.fullmatch(r"-\w.+|--", word)
+        # In `-ie NAME` the value is the next word, and in `-ieNAME` it is not.
+        joined = re.fullmatch(r"-[ditPq]*[^\WditPq].+|--", word)
+        whole = "=" in word or CONTAINER_SWITCH.fullmatch(word) or joined
         at += 1 if whole else 2
     if at >= len(words):
         raise UsageError("The command names no image.", "Write it as `docker run -i IMAGE`.")

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import sys
 from argparse import REMAINDER, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +17,10 @@ from mcp_assay.engine.request import TargetRequest
 from mcp_assay.engine.text import one_line
 
 DAY = 86_400
+UNCONFINED_WARNING = (
+    "mcp-assay: WARNING: --unconfined runs the target on this machine, with your rights and your"
+    " network, and sends it hostile input. Nothing stops it from reading or changing your files."
+)
 
 
 def number(least: float, most: float) -> Callable[[str], float]:
@@ -73,6 +78,16 @@ def add_grant_options(parser: ArgumentParser) -> None:
         ("--service", "COMMAND", "start a throwaway back end inside the sandbox first"),
     ):
         group.add_argument(flag, metavar=metavar, help=text, action="append", default=[])
+    group.add_argument(
+        "--network",
+        action="store_true",
+        help="let the target reach the network; with secrets too, only --tools are called",
+    )
+    group.add_argument(
+        "--unconfined",
+        action="store_true",
+        help="no sandbox and no trace: the target runs on this machine, with your rights",
+    )
     add_sandbox_options(parser)
     group.add_argument(
         "--build", action="store_true", help="allow install scripts and builds, in the sandbox"
@@ -122,6 +137,10 @@ def granted(args: Namespace) -> TargetRequest:
             value = _from_environment("--env-plain", name)
         # The target gets it either way; a token given by the wrong flag is still not stored.
         (secrets if looks_secret(name) else plain)[_variable("--env-plain", name)] = value
+    if args.unconfined and (args.sandbox != "auto" or args.image):
+        raise UsageError("--unconfined uses no sandbox.", "Leave out --sandbox and --image.")
+    if args.unconfined:
+        print(UNCONFINED_WARNING, file=sys.stderr, flush=True)
     return TargetRequest(
         cwd=os.getcwd(),
         env=plain,
@@ -130,6 +149,9 @@ def granted(args: Namespace) -> TargetRequest:
         services=args.service,
         sandbox=args.sandbox,
         image=args.image,
+        network=args.network,
+        unconfined=args.unconfined,
+        tools=sorted(set(getattr(args, "tools", None) or ())),
         build=args.build,
         start_timeout=args.start_timeout,
     )

@@ -22,8 +22,8 @@ from mcp_assay.engine.model import TargetInfo
 from mcp_assay.engine.ports.sandbox import Progress, Sandbox
 from mcp_assay.engine.request import TargetRequest
 
-Health = Literal["sound", "broken", "empty_schemas", "unknown"]
-"""`broken` looks like a dependency's doing; `unknown` is any other failure to start."""
+Health = Literal["sound", "broken", "empty_schemas", "slow", "unknown"]
+"""`broken` looks like a dependency's doing; `unknown` is any other refusal to start."""
 Trial = Callable[[Prepared], Awaitable[Health]]
 
 _NPM_PINS = (["zod@3"],)
@@ -74,7 +74,7 @@ class OldRelease:
             health = await trial(current)
             remedy = await self._search(health, found, trial) if health in _SYMPTOMS else Remedy()
             settled = health == "sound" or (remedy and remedy.symptom)
-            if remedy is not None:
+            if remedy is not None and health != "slow":
                 with suppress(OSError):
                     cache.point(for_all if settled else for_line, json.dumps(remedy))
         if not remedy or not remedy.symptom:
@@ -83,7 +83,7 @@ class OldRelease:
         return replace(mended, notes=[remedy.note(), *mended.notes])
 
     async def _search(self, health: Health, found: TargetInfo, trial: Trial) -> Remedy | None:
-        """None if an install failed, which may go better another time."""
+        """None if an install failed or a start timed out, which may go better another time."""
         self._progress(f"It {_SYMPTOMS[health]}; trying older dependencies")
         outcome: Remedy | None = Remedy()
         async for remedy in self._remedies(health, found.version):
@@ -95,6 +95,7 @@ class OldRelease:
             # One that now gets as far as asking for a token has been mended too.
             if (now := await trial(mended)) == "sound" or (health, now) == ("broken", "unknown"):
                 return remedy
+            outcome = None if now == "slow" else outcome
         return outcome
 
     async def _remedies(self, symptom: str, version: str) -> AsyncIterator[Remedy]:

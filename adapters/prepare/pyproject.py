@@ -107,7 +107,7 @@ def _add(needs: Needs, project: Path, extras: Iterable[str], texts: list[object]
         if name in needs.packages:
             continue
         if "path" in source or source.get("workspace"):
-            _add(needs, _local_package(project, name, source.get("path")), wanted.extras, [])
+            _add(needs, local_package(project, name, source.get("path")), wanted.extras, [])
             continue
         if "git" in source or "url" in source:
             revision = source.get("rev") or source.get("tag") or source.get("branch")
@@ -117,7 +117,7 @@ def _add(needs: Needs, project: Path, extras: Iterable[str], texts: list[object]
         needs.requirements.append(wanted)
 
 
-def _local_package(project: Path, name: str, path: object) -> Path:
+def local_package(project: Path, name: str, path: object) -> Path:
     """Only ever a Python project of that name, since the project's word opens nothing else."""
     root = workspace_of(project)
     members = _listed(
@@ -130,7 +130,7 @@ def _local_package(project: Path, name: str, path: object) -> Path:
     for folder in map(places.real, folders):
         if os.path.isdir(folder) and not places.is_wide(folder):
             own = table(manifest(folder / "pyproject.toml"), "project").get("name")
-            if canonicalize_name(str(own)) == name:
+            if canonicalize_name(str(own)) == canonicalize_name(name):
                 return folder
     raise PrepareError(
         f"The project's local dependency {one_line(name)} was not found as a Python project.",

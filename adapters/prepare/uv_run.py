@@ -77,7 +77,7 @@ class UvRun:
         program = self._code_of(info, needs)
         python = venvs.project_python(root) if supply.on_host and not inline else None
         if python and self._will_do(python, needs):
-            tool = await self._in_own_environment(python, supply)
+            tool = self._in_own_environment(python)
             return run_by(tool, program, program.argv)
         for folder in needs.packages.values():
             require_allowed(folder, f"The dependency in {folder.name}", self._allowed)
@@ -98,7 +98,8 @@ class UvRun:
             if places.is_wide(folder) or not places.is_allowed(folder, self._allowed):
                 break
             if os.path.isfile(folder / "pyproject.toml"):
-                return folder
+                member = self._line.package
+                return pyproject.local_package(folder, member, None) if member else folder
         return None
 
     def _code_of(self, info: TargetInfo, needs: pyproject.Needs) -> Prepared:
@@ -110,7 +111,7 @@ class UvRun:
             program = replace(program, argv=[*words[:-1], *(w + self._suffix for w in words[-1:])])
         folders = [f for f in needs.packages.values() if places.is_allowed(f, self._allowed)]
         digest = digest_of(program.info.digest, self._command, code_digest(folders))
-        at_home = any(self._cwd.is_relative_to(folder) for folder in folders)
+        at_home = any(self._cwd.is_relative_to(f) or f.is_relative_to(self._cwd) for f in folders)
         unread = "The file of uv's --env-file was not read. Use --canary-env, --env or --env-plain."
         return replace(
             program,
@@ -142,7 +143,7 @@ class UvRun:
         programs = (python, python.parent / self._command)
         return all(map(runtimes.is_program, programs)) and all(map(is_met, needs.requirements))
 
-    async def _in_own_environment(self, python: Path, supply: Supply) -> Prepared:
+    def _in_own_environment(self, python: Path) -> Prepared:
         venv = places.real(python.parent.parent)
         digest = code_digest(venvs.site_packages(venv))
         return Prepared(

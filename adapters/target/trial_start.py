@@ -1,6 +1,7 @@
 """One start of a newly installed package, to learn whether its dependencies still suit it."""
 
 import re
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,10 +32,13 @@ async def trial_start(
     bare = request.model_copy(update={"network": False, "secrets": {}, "start_timeout": seconds})
     names = list(request.secrets)
     target = ConfinedTarget(bare, sandbox, prepared, cache)
+    deadline = time.monotonic() + seconds
     try:
         connection = await target.start(lambda site: World(site, names, True, True).furnishing(()))
         return "empty_schemas" if _has_empty_schemas(await connection.catalog()) else "sound"
     except StartError as error:
+        if time.monotonic() >= deadline:
+            return "slow"
         mismatch = _MISMATCH.search(error.stderr) and not lacks_a_build(error.stderr)
         return "broken" if mismatch else "unknown"
     finally:

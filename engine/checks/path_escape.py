@@ -58,8 +58,6 @@ class PathEscape(Check):
             trial = await point.send(value + ending, technique, plants=plants, refused=plain)
             if trial.shows(self.name):
                 return
-        if not likely:
-            return
         # Each of these gets past a different mistake, so each is a finding of its own.
         for forms in (self._siblings, self._symlinks):
             for technique, value, extra in forms(point, plants):

@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         help="the target with this exact command line, or this name in a host config, gets --env"
-        " and --env-plain; no other does",
+        ", --env-plain, --network and --unconfined; no other does",
     )
     options.add_audit_options(parser)
     options.add_grant_options(parser)
@@ -56,6 +56,11 @@ def grants(args: Namespace) -> Grants:
     if (args.env or args.env_plain) and not args.grant_to:
         raise UsageError(
             "serve gives variables only to targets that you name.",
+            "Add --grant-to 'COMMAND' for each target that should get them.",
+        )
+    if (args.network or args.unconfined) and not args.grant_to:
+        raise UsageError(
+            "serve gives --network and --unconfined only to targets that you name.",
             "Add --grant-to 'COMMAND' for each target that should get them.",
         )
     return Grants(

@@ -28,14 +28,14 @@ def tarball(folder, files):
     return packed.getvalue()
 
 
-def wheel(name, version, scripts, python):
+def wheel(name, version, scripts, python, requires=(), code=""):
     module = name.replace("-", "_")
     info = f"{module}-{version}.dist-info"
     files = {
         f"{module}.py": f"import sys\ndef main(): print('{version}', *sys.argv[1:])\n"
-        "def python(): print('%d.%d' % sys.version_info[:2])\n",
+        "def python(): print('%d.%d' % sys.version_info[:2])\n" + code,
         f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
-        f"Requires-Python: {python}\n",
+        f"Requires-Python: {python}\n" + "".join(f"Requires-Dist: {r}\n" for r in requires),
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         f"{info}/entry_points.txt": "[console_scripts]\n"
         + "".join(f"{script} = {module}:{function}\n" for script, function in scripts.items()),
@@ -85,24 +85,31 @@ class Registry:
         self._server.shutdown()
         self._server.server_close()
 
-    def add_npm(self, name, version, files=(), **fields):
+    def add_npm(self, name, version, files=(), published="", **fields):
         manifest = {"name": name, "version": version, "bin": {"notes": "main.js"}, **fields}
         main = f"#!/usr/bin/env node\nconsole.log('{version}', ...process.argv.slice(2))"
         files = {"package.json": json.dumps(manifest), "main.js": main, **dict(files)}
         path = f"/{name}/-/{version}.tgz"
         self.pages[path] = ("application/gzip", tarball("package", files))
-        versions = json.loads(self.pages.get(f"/{name}", ("", '{"versions": {}}'))[1])["versions"]
+        earlier = json.loads(self.pages.get(f"/{name}", ("", '{"versions": {}}'))[1])
+        versions = earlier["versions"]
         versions[version] = {**manifest, "dist": {"tarball": self.url + path}}
         page = {"name": name, "dist-tags": {"latest": version}, "versions": versions}
+        if published:
+            page["time"] = earlier.get("time", {}) | {version: f"{published}T12:00:00.000Z"}
         self.pages[f"/{name}"] = ("application/json", json.dumps(page).encode())
 
-    def add_python(self, name, version, scripts=None, python=">=3", source_only=False):
-        file, data = wheel(name, version, {name: "main"} if scripts is None else scripts, python)
+    def add_python(
+        self, name, version, scripts=None, python=">=3", source_only=False, published="", **contents
+    ):
+        scripts = {name: "main"} if scripts is None else scripts
+        file, data = wheel(name, version, scripts, python, **contents)
         if source_only:
             stem = file.removesuffix("-py3-none-any.whl")
             files = {"pyproject.toml": _PYPROJECT, "backend.py": _BACKEND.format(wheel=file)}
             file, data = f"{stem}.tar.gz", tarball(stem, {**files, file: data})
         self.pages[f"/files/{file}"] = ("application/octet-stream", data)
-        link = f'<a href="/files/{file}" data-requires-python="{python}">{file}</a>'
+        dated = f' data-upload-time="{published}T12:00:00Z"' if published else ""
+        link = f'<a href="/files/{file}" data-requires-python="{python}"{dated}>{file}</a>'
         earlier = self.pages.get(f"/simple/{name}/", ("", b""))[1]
         self.pages[f"/simple/{name}/"] = ("text/html", earlier + link.encode())
