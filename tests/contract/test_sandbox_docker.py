@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 from mcp_assay.adapters.sandbox.choose import back_ends
 from mcp_assay.adapters.sandbox.docker import layers
 from mcp_assay.adapters.sandbox.docker.backend import Docker
+from mcp_assay.adapters.sandbox.docker.container import Container
 from mcp_assay.adapters.sandbox.docker.engine import OWNER_LABEL, our_label
 from mcp_assay.adapters.sandbox.docker.image import BASE_VARIABLE, find
 from mcp_assay.engine.errors import SandboxError, UsageError
@@ -125,6 +127,14 @@ async def test_a_dead_tracer_or_container_is_a_fault(api, docker):
             await asyncio.to_thread(end, confined.container.name)
             assert await confined.read() == b""
             assert f"{fault} died" in confined.fault()
+
+
+async def test_the_loopback_has_ipv6_unless_the_kernel_lacks_it(docker, monkeypatch):
+    spec = python('attempt(socket.socket(socket.AF_INET6).bind, ("::1", 0))')
+    if os.path.exists("/proc/net/if_inet6"):
+        assert (await run(docker, spec)).words == ["done"]
+    monkeypatch.setattr(f"{Container.__module__}.IPV6_SWITCH", "net.ipv6.absent")
+    assert (await run(docker, shell("echo started"))).words == ["started"]
 
 
 async def test_the_targets_variables_do_not_reach_the_tracer(docker):

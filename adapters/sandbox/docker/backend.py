@@ -38,6 +38,7 @@ class Docker:
 
         self._api = api
         self._image = image
+        self._ipv6 = True
         self._layers = Layers(api, image.digest, tell)
         self._stocks: dict[tuple[Mount, ...], Stock] = {}
         self._stocking = asyncio.Lock()
@@ -97,7 +98,15 @@ class Docker:
 
     async def _start(self, spec: SandboxSpec) -> DockerConfined:
         check_spec(spec)
-        container = Container(self._api)
+        try:
+            return await self._start_with(Container(self._api, ipv6=self._ipv6), spec)
+        except SandboxError as error:
+            if not re.search(r"net[./]ipv6", str(error.__cause__)):
+                raise
+        self._ipv6 = False  # The engine's kernel has none.
+        return await self._start_with(Container(self._api, ipv6=False), spec)
+
+    async def _start_with(self, container: Container, spec: SandboxSpec) -> DockerConfined:
         confined = DockerConfined(container, spec)
         try:
             stock = await self._stock(tuple(spec.mounts))

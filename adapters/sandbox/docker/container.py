@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
     from docker import APIClient
 
+IPV6_SWITCH = "net.ipv6.conf.all.disable_ipv6"
+"""Older engines turn ::1 off, and a server may guard 127.0.0.1 alone."""
 _AGENT = f"{__package__}.agent"
 _AGENT_MEMORY_BYTES = 768 << 20
 _SHARED_MEMORY_BYTES = 64 << 20
@@ -54,7 +56,8 @@ def new_name() -> str:
 class Container:
     """`run` and `remove` block, and may be called from different threads."""
 
-    def __init__(self, api: "APIClient") -> None:
+    def __init__(self, api: "APIClient", *, ipv6: bool) -> None:
+        self._ipv6 = ipv6
         self.name = new_name()
         self._api = api
         self._changing = threading.Lock()
@@ -97,6 +100,7 @@ class Container:
             # When we die the agent's stdin ends, it exits, and the engine removes the container.
             auto_remove=True,
             network_mode="host" if spec.network else "none",
+            sysctls={IPV6_SWITCH: "0"} if self._ipv6 and not spec.network else None,
             cap_drop=["ALL"],
             cap_add=_CAPABILITIES.split(),
             security_opt=["no-new-privileges"],
