@@ -89,7 +89,9 @@ class LocalProgram:
             else:
                 mounts += [*self._runtime_mounts(program), *venvs.user_site_mounts(program)]
         if self._entry and not shown and not places.is_system(self._entry):
-            mounts += self._install_mounts(self._entry)
+            mounts += (
+                self._install_mounts(self._entry) if on_host else [places.data_mount(self._entry)]
+            )
         at_home = shown and (shown.is_relative_to(self._cwd) or self._cwd.is_relative_to(shown))
         mounts = places.merge_mounts(mounts)
         found = {
@@ -104,6 +106,9 @@ class LocalProgram:
             mounts=mounts,
             program_paths=[mount.inside for mount in mounts],
         )
+
+    def interpreter_and_entry(self) -> tuple[str, Path | None]:
+        return self._start()[0], self._entry
 
     def _path(self, word: str) -> Path:
         return places.absolute(word, str(self._cwd))

@@ -182,9 +182,9 @@ def _choose_program(workshop: Workshop, wanted: str, record: str) -> str:
     own = re.findall(r"(?m)^(?:\.\./)+bin/([^/,]+),", record)
     alike = [name for name in own if python_spec(name) == python_spec(wanted) or not wanted]
     if wanted and "/" not in wanted:
-        # The interpreter is a link that leads out of the tree.
+        # The interpreter is a link that leads out of the tree, and Windows may have no links.
         program = workshop.tree / "venv/bin" / wanted
-        if workshop.read(str(program), 1) or program.is_symlink():
+        if workshop.read(str(program), 1) or program.is_symlink() or wanted == "python":
             return wanted
     if len(alike) == 1:
         return str(alike[0])

@@ -79,7 +79,14 @@ class _SandboxSupply:
     async def program(
         self, launch: LocalLaunch, request: TargetRequest, info: TargetInfo
     ) -> Prepared:
-        return LocalProgram(launch, request).prepare(info, self.on_host)
+        local = LocalProgram(launch, request)
+        if self.on_host:
+            return local.prepare(info, on_host=True)
+        from mcp_assay.adapters.prepare.for_linux import for_linux
+        from mcp_assay.adapters.prepare.project_modules import NodeModules
+
+        modules = NodeModules(request, self.sandbox, self.cache, self.progress)
+        return await for_linux(local, info, self, modules)
 
 
 def identify(request: TargetRequest) -> TargetInfo:

@@ -63,7 +63,7 @@ def venv_mounts(venv: Path, allowed: list[str] | None) -> list[Mount]:
             target = places.real(base)
             if target.name.startswith("python") and runtimes.is_python_install(target.parents[1]):
                 mounts.append(Mount(str(target), places.inside(base), "runtime"))
-    projects = (path for path in _editable_projects(venv) if places.is_allowed(path, allowed))
+    projects = (path for path in editable_projects(venv) if places.is_allowed(path, allowed))
     return [*mounts, *map(places.data_mount, projects)]
 
 
@@ -86,7 +86,7 @@ def added_folders(site: Path) -> Iterator[str]:
         yield from re.findall(r"(?m)^/.*\S", runtimes.small_text(file))
 
 
-def _editable_projects(venv: Path) -> Iterator[Path]:
+def editable_projects(venv: Path) -> Iterator[Path]:
     for site in site_packages(venv):
         named = list(added_folders(site))
         for file in site.glob("*.dist-info/direct_url.json"):

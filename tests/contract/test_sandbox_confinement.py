@@ -9,6 +9,7 @@ from unittest.mock import patch
 import pytest
 
 from mcp_assay.adapters.sandbox import trace_buffer
+from mcp_assay.adapters.sandbox.docker.container import agent_sources
 from mcp_assay.engine.ports.sandbox import Limits, Mount
 from tests.contract.sandboxed import python, run, shell
 
@@ -175,6 +176,10 @@ async def test_cannot_flood_us_through_stderr_or_the_trace(sandbox):
     ran = await run(sandbox, shell("head -c 5000000 /dev/zero >&2; echo end >&2"))
     assert ran.stderr.endswith("end\n")
     assert len(ran.stderr) <= 64 << 10
-    with patch.object(trace_buffer, "MAX_WAITING_BYTES", 1 << 20):
+    in_docker = agent_sources()[trace_buffer.__name__] + "MAX_WAITING_BYTES = 1 << 20"
+    with (
+        patch.object(trace_buffer, "MAX_WAITING_BYTES", 1 << 20),
+        patch.dict(agent_sources(), {trace_buffer.__name__: in_docker}),
+    ):
         ran = await run(sandbox, python('while True: os.path.exists("x" * 200)'))
     assert "more system calls than the trace can hold" in ran.fault
