@@ -1,0 +1,1 @@
+"""The model port, filled with the openai and anthropic SDKs."""

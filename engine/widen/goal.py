@@ -1,0 +1,33 @@
+"""A chain towards a caller's goal, apart from any audit."""
+
+from mcp_assay.engine.chains import open_bench
+from mcp_assay.engine.confirm import confirm
+from mcp_assay.engine.findings import distinct, finding_of, root_causes
+from mcp_assay.engine.model import AuditOptions, ChainResult, Unit
+from mcp_assay.engine.ports.target import Target
+from mcp_assay.engine.widen.adaptive import Chain
+from mcp_assay.engine.widen.briefing import overview
+from mcp_assay.engine.widen.counsel import Counsel
+from mcp_assay.engine.widen.results import suspected
+
+
+async def run_goal(
+    target: Target, options: AuditOptions, counsel: Counsel, name: str, goal: str
+) -> ChainResult:
+    bench, unit = await open_bench(target, options), Unit(name=name)
+    subject = bench.session.subject
+    try:
+        tools = overview(list(subject.operations.values()), {}, counsel.redact)
+        case = await Chain(counsel, bench, tools, list(subject.operations)).pursue(unit, goal)
+    finally:
+        await bench.session.close()
+    verdicts = await confirm(subject, bench.checks, distinct(bench.take_sightings()))
+    found = [finding_of(s, target.info.server) for s in root_causes(verdicts.confirmed)]
+    return ChainResult(
+        steps=case.calls,
+        findings=found + suspected([case], found, target.info.server, options.skip_checks),
+        notes=unit.notes + subject.faults,
+        gaps=unit.gaps,
+        case=case,
+        usage=dict(counsel.usage),
+    )

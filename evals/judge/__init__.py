@@ -1,0 +1,1 @@
+"""Scores a model: its verdicts on recorded cases, and what it finds in the logic twins."""
