@@ -9,11 +9,14 @@ from mcp_assay.engine.text import one_line
 from mcp_assay.engine.trial import Sighting
 
 
+def finding_id(server: str, key: tuple[str, str, str, str]) -> str:
+    return hashlib.sha256("\0".join((server, *key)).encode(errors="replace")).hexdigest()[:12]
+
+
 def finding_of(sighting: Sighting, server: str) -> Finding:
     check = CHECKS[sighting.check]
-    identity = "\0".join((server, *sighting.key)).encode(errors="replace")
     return Finding(
-        id=hashlib.sha256(identity).hexdigest()[:12],
+        id=finding_id(server, sighting.key),
         check=check.name,
         category=check.category,
         severity=sighting.severity,

@@ -50,9 +50,11 @@ def check_canary_names(names: Sequence[str]) -> None:
 
 def fingerprint(request: TargetRequest) -> str:
     """Differs when the target is given something else. Secrets count by name, not by value."""
-    asked = {"command", "url", "name", "cwd", "allowed_paths", "start_timeout", "tools"}
+    asked = {"command", "url", "name", "cwd", "allowed_paths", "start_timeout", "tools", "model"}
     given = request.model_dump(exclude=asked)
     given |= {"secrets": sorted(request.secrets), "headers": sorted(request.headers)}
+    if request.model:
+        given["model"] = request.model.describe()
     return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -95,6 +97,7 @@ class Grants:
             image=self.offered.image,
             build=self.offered.build,
             start_timeout=self.offered.start_timeout,
+            model=self.offered.model,
         )
 
     def _remote(self, url: str) -> TargetRequest:

@@ -259,6 +259,8 @@ def request_redactor(request: "TargetRequest") -> Redactor:
         if name.lower() == "cookie":
             secrets |= {f"{name}.{k}": v for k, v in re.findall(r"([^=; ]+)=([^;]{8,})", value)}
     secrets |= _unnamed_url_secrets(request.url)
+    if request.model:
+        secrets["provider_key"] = request.model.key
     # A relayed value must not be lost to another secret of the same name.
     others = {f"{n}.2" if n in request.secrets else n: value for n, value in secrets.items()}
     return Redactor(request.secrets | others)

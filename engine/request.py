@@ -2,7 +2,30 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from mcp_assay.engine.model import Model
+
+MAX_TOKENS = 2_000_000
+CONCURRENCY = 4
+
+
+class ModelAccess(Model):
+    """The model that the operator named. Like a grant, it is never stored."""
+
+    provider: str
+    model: str
+    judge_model: str
+    reasoning: str = ""
+    judge_reasoning: str = ""
+    base_url: str
+    key: str = Field("", repr=False)
+    max_tokens: int = MAX_TOKENS
+    concurrency: int = CONCURRENCY
+
+    def describe(self) -> str:
+        judge = f", judged by {self.judge_model}" if self.judge_model != self.model else ""
+        return f"{self.model}{judge} ({self.provider})"
 
 
 class TargetRequest(Model):
@@ -34,3 +57,5 @@ class TargetRequest(Model):
     build: bool = False
     """Whether the prepare step may run install scripts and build from source."""
     start_timeout: float = 60
+    model: ModelAccess | None = None
+    """For the audit itself. Nothing of it is given to the target."""

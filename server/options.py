@@ -15,6 +15,7 @@ from mcp_assay.engine.model import SEVERITIES, AuditOptions, Step
 from mcp_assay.engine.redaction import looks_secret
 from mcp_assay.engine.request import TargetRequest
 from mcp_assay.engine.text import one_line
+from mcp_assay.server.model_options import add_model_options, model_access
 
 DAY = 86_400
 UNCONFINED_WARNING = (
@@ -154,6 +155,7 @@ def granted(args: Namespace) -> TargetRequest:
         tools=sorted(set(getattr(args, "tools", None) or ())),
         build=args.build,
         start_timeout=args.start_timeout,
+        model=model_access(args) if "provider" in args else None,
     )
 
 
@@ -186,6 +188,9 @@ def add_audit_options(parser: ArgumentParser) -> None:
         default=[],
         help='make this call first in every sandbox, such as \'open_project {"name": "demo"}\'',
     )
+    group.add_argument(
+        "--dry-run", action="store_true", help="show what would be audited, and send no call"
+    )
     group.add_argument("--seed", type=int, default=0, help="for the generated arguments (0)")
     group.add_argument(
         "--call-timeout",
@@ -201,6 +206,7 @@ def add_audit_options(parser: ArgumentParser) -> None:
         default=0,
         help="the audit is incomplete if fewer of the tools are reached",
     )
+    add_model_options(parser)
 
 
 def audit_options(args: Namespace) -> AuditOptions:
@@ -210,6 +216,9 @@ def audit_options(args: Namespace) -> AuditOptions:
         canary_env=sorted(set(args.canary_env)),
         skip_checks=sorted(set(args.skip_check)),
         setup=args.setup,
+        budget=args.budget,
+        chains=args.chains,
+        dry_run=args.dry_run,
         seed=args.seed,
         call_timeout=args.call_timeout,
         min_reach=args.min_reach,

@@ -16,10 +16,11 @@ from mcp_assay.adapters.store.sqlite import open_store
 from mcp_assay.engine.errors import AssayError
 from mcp_assay.engine.grants import Grants
 from mcp_assay.engine.model import AuditOptions, TargetInfo
+from mcp_assay.engine.ports.llm import LanguageModel
 from mcp_assay.engine.ports.sandbox import Progress
 from mcp_assay.engine.ports.store import Owner
 from mcp_assay.engine.ports.target import Target
-from mcp_assay.engine.request import TargetRequest
+from mcp_assay.engine.request import ModelAccess, TargetRequest
 from mcp_assay.engine.service.job import Job, Limits
 from mcp_assay.engine.service.runs import AgentService, Service
 from mcp_assay.server import settings
@@ -62,6 +63,11 @@ class LocalMachine:
         from mcp_assay.adapters.target.open import open_target
 
         return open_target(request, self._cache, progress)
+
+    def open_model(self, access: ModelAccess) -> AbstractAsyncContextManager[LanguageModel]:
+        from mcp_assay.adapters.llm.client import open_model
+
+        return open_model(access)
 
     async def detach(self, job: Job) -> Owner:
         try:

@@ -1,6 +1,7 @@
 """Chat completions: OpenAI, and the providers and local servers that speak its protocol."""
 
 import json
+import os
 from typing import Any
 
 import httpx2
@@ -15,15 +16,22 @@ class OpenAIWire:
     def __init__(self, access: ModelAccess, http: httpx2.AsyncClient) -> None:
         self._provider = access.provider
         # With no key of ours the SDK would send OPENAI_API_KEY, to whichever server this is.
+        key = access.key or "none"
         self._client = openai.AsyncOpenAI(
-            api_key=access.key or "none",
+            api_key=key,
             base_url=access.base_url,
             http_client=http,
             timeout=http.timeout,
             max_retries=0,
         )
+        self._headers: dict[str, str | openai.Omit] = {}
         if self._provider != "openai":
-            self._client.organization = self._client.project = None
+            # The SDK takes these from the environment, where they are meant for OpenAI alone.
+            lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+            names = [line.partition(":")[0].strip() for line in lines]
+            for name in ("OpenAI-Organization", "OpenAI-Project", *names):
+                self._headers[name] = openai.omit
+            self._headers["Authorization"] = f"Bearer {key}"
 
     def _request(self, order: Order) -> dict[str, Any]:
         question, rules = order.question, order.question.rules
@@ -49,7 +57,9 @@ class OpenAIWire:
 
     async def send(self, order: Order) -> Answer:
         try:
-            completion = await self._client.chat.completions.create(**self._request(order))
+            completion = await self._client.chat.completions.create(
+                **self._request(order), extra_headers=self._headers
+            )
         except openai.APIStatusError as error:
             raise no_answer(error.response) from None
         except openai.APIConnectionError as error:

@@ -58,6 +58,8 @@ class RunSpec(Model):
     parent: str = ""
     """Set for a chain: the audit that it belongs to. A chain is leased and queued like a run."""
     steps: list[Step] = []
+    goal: str = ""
+    """In place of steps, for a chain that a model steers."""
 
 
 class Run(Model):

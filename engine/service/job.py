@@ -7,10 +7,11 @@ from typing import Protocol
 
 from mcp_assay.engine.grants import Grants
 from mcp_assay.engine.model import Model, TargetInfo
+from mcp_assay.engine.ports.llm import LanguageModel
 from mcp_assay.engine.ports.sandbox import Progress
 from mcp_assay.engine.ports.store import Lease, Owner
 from mcp_assay.engine.ports.target import Target
-from mcp_assay.engine.request import TargetRequest
+from mcp_assay.engine.request import ModelAccess, TargetRequest
 
 
 class Job(Model):
@@ -45,6 +46,8 @@ class Machine(Protocol):
     def open_target(
         self, request: TargetRequest, progress: Progress
     ) -> AbstractAsyncContextManager[Target]: ...
+
+    def open_model(self, access: ModelAccess) -> AbstractAsyncContextManager[LanguageModel]: ...
 
 
 Listener = Callable[[str, str, int, int], None]

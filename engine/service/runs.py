@@ -135,13 +135,20 @@ class AgentService(Service):
         await self._detach(job)
         return run_id
 
-    async def start_chain(self, run_id: str, steps: list[Step]) -> str:
+    async def start_chain(self, run_id: str, steps: list[Step], goal: str = "") -> str:
         audit = await self.store.run(run_id)
         if audit.spec.parent:
             raise UsageError("That id is a chain's.", f"Give its audit's id, {audit.spec.parent}.")
         request = self.request_for(audit)
-        steps = [redacted(step, request_redactor(request)) for step in steps]
-        spec = audit.spec.model_copy(update={"parent": run_id, "steps": steps})
+        if goal and not request.model:
+            raise UsageError(
+                "A goal needs a model, and the operator has named none.",
+                "Plan the calls yourself and give them as steps, or ask the user to add"
+                " `--provider` to `mcp-assay serve`.",
+            )
+        redactor = request_redactor(request)
+        asked = {"steps": [redacted(step, redactor) for step in steps], "goal": redactor.text(goal)}
+        spec = audit.spec.model_copy(update={"parent": run_id, **asked})
         chain_id, job = await self._create(spec, request, audit.target)
         await self._detach(job)
         return chain_id

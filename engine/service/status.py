@@ -1,6 +1,25 @@
 """What keeps a finished audit from being complete."""
 
+from mcp_assay.engine.model import AuditOptions
 from mcp_assay.engine.ports.store import Run, Tally
+from mcp_assay.engine.request import ModelAccess
+from mcp_assay.engine.service.verdict import counted
+
+
+def plan_notes(options: AuditOptions, model: ModelAccess | None, tools: list[str]) -> list[str]:
+    """For an audit in which no model took part."""
+    notes = []
+    if options.dry_run:
+        notes.append(f"It would audit {counted(len(tools), 'tool')}: {', '.join(tools)}.")
+    if model:
+        notes.append(
+            f"It would ask {model.describe()} for {counted(options.budget * len(tools), 'case')}"
+            f" and {counted(options.chains, 'chain')}, within {model.max_tokens:,} tokens."
+            " Nothing was sent to it."
+        )
+    elif options.chains:
+        notes.append("No chains were planned by a model, since no provider is named.")
+    return notes
 
 
 def closing_gaps(run: Run, tally: Tally) -> list[str]:
@@ -9,7 +28,7 @@ def closing_gaps(run: Run, tally: Tally) -> list[str]:
     if run.done < run.total and not tally.gaps:
         gaps.append(f"Only {run.done} of {run.total} planned units of work ran.")
     if options.dry_run:
-        return gaps
+        return [*gaps, "This was a dry run: the tools were listed, and none was called."]
     reached = len(set(tally.reached).intersection(tally.tools))
     if not reached:
         gaps.append("No tool was reached, so none was really tested.")

@@ -3,18 +3,23 @@
 import asyncio
 import logging
 import traceback
-from contextlib import AsyncExitStack, suppress
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import TYPE_CHECKING
 
 from mcp_assay.engine.errors import AssayError, StoreError, UsageError
 from mcp_assay.engine.events import PhaseStarted, TargetReady
-from mcp_assay.engine.model import ChainResult
+from mcp_assay.engine.model import AuditOptions, ChainResult, RunStatus
 from mcp_assay.engine.ports.store import LeaseLost, Run, Store
 from mcp_assay.engine.ports.target import Target
 from mcp_assay.engine.service.chain import StoredChain
 from mcp_assay.engine.service.job import Job, Limits, Listener, Machine
 from mcp_assay.engine.service.journal import LeasedJournal, redacted
-from mcp_assay.engine.service.status import closing_gaps
+from mcp_assay.engine.service.status import closing_gaps, plan_notes
 from mcp_assay.engine.text import one_line, visible
+
+if TYPE_CHECKING:
+    from mcp_assay.engine.widen.counsel import Counsel
 
 HEARTBEAT_SECONDS = 0.5
 """Also how soon a cancelled run stops in the middle of a long call."""
@@ -95,22 +100,55 @@ class Work:
 
     async def _use(self, target: Target, run: Run) -> ChainResult | None:
         # Imported here so that the MCP server, which leaves runs to workers, starts without them.
-        from mcp_assay.engine.audit import run_audit
         from mcp_assay.engine.chains import run_chain
 
         if run.spec.parent:
             await self._journal.emit(PhaseStarted("chain"))
-            result = await run_chain(target, run.spec.options, run.spec.steps)
+            if run.spec.goal:
+                from mcp_assay.engine.widen.goal import run_goal
+
+                async with self._counsel() as counsel:
+                    result = await run_goal(target, run, counsel)
+            else:
+                result = await run_chain(target, run.spec.options, run.spec.steps)
             if (await self._store.run(run.spec.parent)).target.digest != target.info.digest:
                 result.notes.append("The target has changed since it was audited.")
             return redacted(result, self._journal.redactor)
         try:
-            await run_audit(target, run.spec.options, self._journal)
+            await self._audit(target, run.spec.options)
         except AssayError:
             await self._keep_notes(target)
             raise
         await self._keep_notes(target)
         return None
+
+    async def _audit(self, target: Target, options: AuditOptions) -> None:
+        from mcp_assay.engine.audit import run_audit
+
+        if options.dry_run or not self._request.model:
+            await run_audit(target, options, self._journal)
+            tools = (await self._store.tally(self._lease.run_id)).tools if options.dry_run else []
+            if notes := plan_notes(options, self._request.model, tools):
+                await self._store.remark(self._lease, notes=notes)
+            return
+        from mcp_assay.engine.widen.stage import Widening
+
+        async with self._counsel() as counsel:
+            widening = Widening(counsel)
+            await run_audit(target, options, self._journal, [widening])
+            await widening.conclude(self._journal)
+
+    @asynccontextmanager
+    async def _counsel(self) -> AsyncIterator["Counsel"]:
+        from mcp_assay.engine.widen.counsel import Counsel
+
+        access, journal = self._request.model, self._journal
+        if access is None:
+            raise UsageError("This needs a model, and none is named.", "Add --provider.")
+        async with self._machine.open_model(access) as model:
+            counsel = Counsel(model, access, journal.redactor, journal, await journal.finished())
+            await counsel.greet()
+            yield counsel
 
     async def _keep_notes(self, target: Target) -> None:
         notes = list(target.notes)
@@ -123,8 +161,10 @@ class Work:
         run = await self._store.run(self._lease.run_id)
         if chain is not None:
             new = [f.id for f in chain.findings if await self._is_new(f.id, run.spec.parent)]
-            record = StoredChain(steps=run.spec.steps, result=chain, new=new)
-            await self._store.finish(self._lease, "completed", for_parent=record.unit(run.id))
+            steps = chain.case.steps if chain.case else run.spec.steps
+            unit = StoredChain(steps=steps, result=chain, new=new).unit(run.id)
+            status: RunStatus = "incomplete" if chain.gaps else "completed"
+            await self._store.finish(self._lease, status, for_parent=unit)
             return
         tally = await self._store.tally(run.id)
         if gaps := closing_gaps(run, tally):

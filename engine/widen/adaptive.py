@@ -187,6 +187,7 @@ class Chain:
         redact, operations = self._counsel.redact, self._bench.session.subject.operations
         case.probe = probe_of(steps)
         trial = await self._bench.run(case.probe, metered=True)
+        await self._bench.session.drain()
         case.tool, case.steps = one_line(steps[-1].tool), steps
         case.calls = [record(exchange, trial.world, redact) for exchange in trial.exchanges]
         case.sighted = sorted({sighting.check for sighting in trial.sightings})

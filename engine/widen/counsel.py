@@ -133,8 +133,9 @@ class Counsel:
         async with self._turn:
             # A request under way will most likely give back much of what it reserved.
             await self._turn.wait_for(
-                lambda: not self._reserved
-                or (len(self._reserved) < self.access.concurrency and fits())
+                lambda: (
+                    not self._reserved or (len(self._reserved) < self.access.concurrency and fits())
+                )
             )
             if not fits():
                 raise StepLost("cap")

@@ -3,7 +3,8 @@
 from mcp_assay.engine.chains import open_bench
 from mcp_assay.engine.confirm import confirm
 from mcp_assay.engine.findings import distinct, finding_of, root_causes
-from mcp_assay.engine.model import AuditOptions, ChainResult, Unit
+from mcp_assay.engine.model import ChainResult, Unit
+from mcp_assay.engine.ports.store import Run
 from mcp_assay.engine.ports.target import Target
 from mcp_assay.engine.widen.adaptive import Chain
 from mcp_assay.engine.widen.briefing import overview
@@ -11,10 +12,9 @@ from mcp_assay.engine.widen.counsel import Counsel
 from mcp_assay.engine.widen.results import suspected
 
 
-async def run_goal(
-    target: Target, options: AuditOptions, counsel: Counsel, name: str, goal: str
-) -> ChainResult:
-    bench, unit = await open_bench(target, options), Unit(name=name)
+async def run_goal(target: Target, run: Run, counsel: Counsel) -> ChainResult:
+    options, goal = run.spec.options, run.spec.goal
+    bench, unit = await open_bench(target, options), Unit(name=run.id)
     subject = bench.session.subject
     try:
         tools = overview(list(subject.operations.values()), {}, counsel.redact)

@@ -67,7 +67,9 @@ KINDS = {
     "template-injection": Kind(
         "injection", "CWE-1336", "Input may be expanded as a template", f"{_AS_DATA} a template."
     ),
-    "sql-injection": Kind("injection", "CWE-89", "Input may change a query", f"{_AS_DATA} a query."),
+    "sql-injection": Kind(
+        "injection", "CWE-89", "Input may change a query", f"{_AS_DATA} a query."
+    ),
     "argument-injection": Kind(
         "injection",
         "CWE-88",
@@ -97,7 +99,9 @@ KINDS = {
 
 @cache
 def criteria(name: str) -> str:
-    return (resources.files("mcp_assay.engine.widen") / "criteria" / f"{name}.md").read_text("utf-8")
+    return (resources.files("mcp_assay.engine.widen") / "criteria" / f"{name}.md").read_text(
+        "utf-8"
+    )
 
 
 def checks_of(category: str) -> list[str]:

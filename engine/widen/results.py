@@ -37,7 +37,9 @@ def keep(unit: Unit, cases: Sequence[Case], what: str, reached: bool = True) -> 
         if case.verdict == "not_judged":
             unit.gaps.append(f"{what} was not judged: {case.reason}.")
         elif case.verdict == "unsupported":
-            unit.notes.append("A fail was set aside because the judge's quote was not really there.")
+            unit.notes.append(
+                "A fail was set aside because the judge's quote was not really there."
+            )
 
 
 def _finding(case: Case, server: str) -> Finding:

@@ -14,6 +14,7 @@ from mcp_assay.engine.model import CASE_ARTIFACT, Case, Probe, Step, Unit
 from mcp_assay.engine.ports.journal import Journal
 from mcp_assay.engine.ports.target import Operation
 from mcp_assay.engine.reach.recipe import Recipe
+from mcp_assay.engine.service.verdict import tokens_used
 from mcp_assay.engine.text import one_line, strings_in
 from mcp_assay.engine.trial import leaves
 from mcp_assay.engine.widen.adaptive import Chain, plan_goals
@@ -60,7 +61,8 @@ class Widening:
             subject.target.info.server,
             subject.options.skip_checks,
         )
-        notes = [f"A model took part: {access.describe()}."]
+        spent = tokens_used(self._counsel.usage) or "no tokens"
+        notes = [f"A model took part: {access.describe()}. It used {spent}."]
         if left_out := [c for c in CATEGORIES if c not in quota(subject.options.budget)]:
             notes.append(f"The budget leaves no cases for: {', '.join(left_out)}.")
         unit = Unit(name="verdicts", planned=False, findings=findings, notes=notes)
@@ -93,20 +95,23 @@ class Widening:
         unit.coverage += [row(tool, category, "error") for category in made.missing]
         if made.missing or len(made.ideas) < budget:
             none = f", and none for {', '.join(made.missing)}" if made.missing else ""
-            unit.gaps.append(f"The model gave {len(made.ideas)} of {budget} cases for {tool}{none}.")
+            unit.gaps.append(
+                f"The model gave {len(made.ideas)} of {budget} cases for {tool}{none}."
+            )
         cases, ordinary = [], None
+        control = recipe.exchange if recipe and recipe.reached else None
         for number, idea in enumerate(made.ideas, 1):
             step = Step(tool=operation.name, arguments=idea.arguments)
             probe = _probe(step, recipe)
             if recipe and recipe.consumes:
                 bench.session.forget_setup(recipe.setup)
             try:
-                trial = await bench.run(probe, control=recipe and recipe.exchange, metered=True)
+                trial = await bench.run(probe, control=control, metered=True)
             except StartError as error:
                 unit.gaps.append(f"The cases for {tool} were cut short: {error.cause}")
                 break
-            if recipe and recipe.exchange and recipe.reached:
-                ordinary = record(recipe.exchange, trial.world, redact)
+            if control:
+                ordinary = record(control, trial.world, redact)
             cases.append(
                 Case(
                     name=f"case:{number}:{tool}",
@@ -121,7 +126,7 @@ class Widening:
             )
         listing = about(operation, redact)
         judged = await together(judge(self._counsel, case, listing, ordinary) for case in cases)
-        keep(unit, judged, f"A case for {tool}", reached=bool(recipe and recipe.reached))
+        keep(unit, judged, f"A case for {tool}", reached=bool(control))
 
     async def _chain(self, index: int, bench: Bench, unit: Unit) -> None:
         audit, wanted = self._audit, self._audit.subject.options.chains
@@ -155,7 +160,9 @@ def _probe(step: Step, recipe: Recipe | None) -> Probe:
         probe.setup, probe.stand_ins = recipe.setup, recipe.stand_ins
         probe.plants = [*probe.plants, *recipe.plants]
         probe.control = recipe.step if recipe.reached else None
-        changed = {label for label, _ in set(leaves(step.arguments)) - set(leaves(recipe.arguments))}
+        changed = {
+            label for label, _ in set(leaves(step.arguments)) - set(leaves(recipe.arguments))
+        }
         if len(changed) == 1:
             probe.argument = changed.pop()
     return probe

@@ -12,11 +12,12 @@ from mcp_assay.engine.placeholders import PLACEHOLDER_HELP
 from mcp_assay.engine.ports.store import Run
 from mcp_assay.engine.service.chain import StoredChain
 from mcp_assay.engine.service.runs import AgentService
-from mcp_assay.server.results import Result, finding_brief, fit, page, size, untrusted
+from mcp_assay.server.results import PAGE_BYTES, Result, finding_brief, fit, page, size, untrusted
 from mcp_assay.server.toolkit import MAX_WAIT_SECONDS, Cursor, RunId, as_list, tool
 
 MAX_STEPS_BYTES = 256_000
 STEP_BYTES = 6000
+MAX_GOAL_CHARS = 1000
 DESCRIPTION = f"""\
 Make your own sequence of calls to an audited server, in a fresh sandbox. Gives each step's reply \
 and side effects, and any findings, which meet the audit's rules of proof and are stored with it. \
@@ -43,25 +44,32 @@ def _checked(steps: list[ChainStep]) -> list[Step]:
 
 
 def _outcome(stored: StoredChain, cursor: str) -> Result:
-    """Findings come first, then steps; the cursor counts through both."""
-    findings = stored.result.findings
-    items = [*findings, *stored.result.steps]
+    """Findings come first, then steps, then a model's plan; the cursor counts through all."""
+    result, case = stored.result, stored.result.case
+    findings = result.findings
+    items = [*findings, *result.steps, *(stored.steps if case else [])]
+    steered = {"verdict": case.verdict, "reason": fit(case.reason, 700)} if case else {}
     if cursor and not (cursor.isdecimal() and len(cursor) < 9 and int(cursor) < len(items)):
         raise UsageError("That cursor is not from this chain.", "Start again with no cursor.")
     start = int(cursor or 0)
     shown = page(
-        finding_brief(item) | {"new": item.id in stored.new}
-        if isinstance(item, Finding)
-        else fit(item.model_dump(), STEP_BYTES)
-        for item in items[start:]
+        (
+            finding_brief(item) | {"new": item.id in stored.new}
+            if isinstance(item, Finding)
+            else fit(item.model_dump(exclude={"name"}), STEP_BYTES)
+            for item in items[start:]
+        ),
+        PAGE_BYTES - 1000 * bool(case),
     )
     end, boundary = start + len(shown), max(0, len(findings) - start)
+    plan = max(0, len(findings) + len(result.steps) - start)
     return {
         "findings": shown[:boundary],
-        "steps": shown[boundary:],
-        "notes": fit(stored.result.notes, 1200),
+        "steps": shown[boundary:plan],
+        **({"plan": shown[plan:], "usage": result.usage, **steered} if case else {}),
+        "notes": fit([*result.gaps, *result.notes], 1200),
         "next_cursor": str(end) if end < len(items) else "",
-    } | untrusted("steps", "findings[].tool", "findings[].argument")
+    } | untrusted("steps", "plan", "reason", "findings[].tool", "findings[].argument")
 
 
 def _without_outcome(chain: Run) -> Result:
@@ -81,6 +89,14 @@ def register(mcp: FastMCP, service: AgentService) -> None:
         steps: Annotated[
             list[ChainStep], BeforeValidator(as_list), Field(description="The calls, in order.")
         ] = [],  # noqa: B006
+        goal: Annotated[
+            str,
+            Field(
+                max_length=MAX_GOAL_CHARS,
+                description="In place of steps, if the operator set up a model: what it should try"
+                " to show. The result's plan replays as steps.",
+            ),
+        ] = "",
         chain_id: Annotated[str, Field(description="To get an earlier chain's result.")] = "",
         cursor: Cursor = "",
         wait_seconds: Annotated[
@@ -88,9 +104,11 @@ def register(mcp: FastMCP, service: AgentService) -> None:
             Field(ge=0, le=MAX_WAIT_SECONDS, description="Wait up to this long for it to end."),
         ] = MAX_WAIT_SECONDS,
     ) -> Result:
-        if bool(steps) == bool(chain_id):
-            raise UsageError("Give either steps or a chain_id.", "steps starts a new chain.")
-        chain_id = chain_id or await service.start_chain(run_id, _checked(steps))
+        if bool(steps) + bool(goal.strip()) + bool(chain_id) != 1:
+            raise UsageError(
+                "Give either steps, a goal or a chain_id.", "steps or a goal starts a new chain."
+            )
+        chain_id = chain_id or await service.start_chain(run_id, _checked(steps), goal.strip())
         if (await service.store.run(chain_id)).spec.parent != run_id:
             raise UsageError("That is not a chain of that run.", "Use the ids from run_chain.")
         chain = await service.watch(chain_id, wait_seconds)

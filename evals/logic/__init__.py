@@ -1,0 +1,1 @@
+"""Twins whose flaws lie in their rules, so that only a model can find them."""
