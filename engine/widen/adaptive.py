@@ -33,6 +33,7 @@ from mcp_assay.engine.world import new_token
 
 MAX_CHAIN_STEPS = 8
 MAX_GOAL_CHARS = 1000
+MAX_LISTED_TOOLS = 100
 MIN_CARRIED = 6
 """A shorter value may equal one in an earlier reply by chance."""
 
@@ -147,11 +148,14 @@ class Chain:
         return case
 
     def _question(self, goal: str, number: int) -> Question:
+        # A schema is not fenced, so only plain names may go into it.
+        plain = all(re.fullmatch(r"[\w.:/-]{1,64}", name) for name in self._allowed)
+        listed = plain and 0 < len(self._allowed) <= MAX_LISTED_TOOLS
         schema = shape(
             thought=words(200),
             category=one_of(CATEGORIES),
             action=one_of(("call", "stop") if number > 1 else ("call",)),
-            tool={"type": "string"},
+            tool=one_of(self._allowed) if listed else {"type": "string"},
             arguments={"type": "object"},
         )
         task = f"Choose step {number} of at most {MAX_CHAIN_STEPS}."

@@ -3,15 +3,15 @@
 import asyncio
 import json
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from mcp_assay.engine.events import UnitsFinished
 from mcp_assay.engine.model import Artifact, Model, Unit
 from mcp_assay.engine.ports.journal import Journal
-from mcp_assay.engine.ports.llm import Answer, LanguageModel, ModelError, Question, Role
+from mcp_assay.engine.ports.llm import LanguageModel, ModelError, Question, Role
 from mcp_assay.engine.redaction import Redactor, redact_patterns
 from mcp_assay.engine.request import ModelAccess
 from mcp_assay.engine.text import one_line
@@ -50,6 +50,10 @@ def _estimate(text: str) -> int:
     return len(text.encode(errors="replace")) // BYTES_A_TOKEN + 1
 
 
+def _size(question: Question) -> int:
+    return _estimate(question.rules + question.material + json.dumps(question.schema))
+
+
 class Counsel:
     def __init__(
         self,
@@ -65,7 +69,7 @@ class Counsel:
         self._redactor = redactor
         self._journal = journal
         self._outcomes: dict[str, _Outcome] = {}
-        self._turn = asyncio.Condition()
+        self._freed = asyncio.Condition()
         self._reserved: list[int] = []
         self._outages = 0
         for unit in finished:
@@ -102,58 +106,55 @@ class Counsel:
         name = one_line(name, 2000)
         if name not in self._outcomes:
             question = replace(question, material=self.redact(question.material))
-            answer, usage = await self._ask(question)
-            outcome = _Outcome(
-                failure=answer.failure or "", message=one_line(self.redact(answer.message), 300)
-            )
-            if not answer.paid:
-                raise StepLost(outcome.failure, outcome.message)
-            if not answer.failure:
-                outcome.failure = "malformed"
-                with suppress(ValueError):
-                    outcome = _Outcome(result=read(json_in(answer.text)).model_dump())
-            self._outcomes[name] = outcome
-            if self._journal:
-                kept = Artifact(kind=STEP, key=name, data=outcome.model_dump())
-                unit = Unit(name=f"model:{name}", planned=False, artifacts=[kept], usage=usage)
-                await self._journal.emit(UnitsFinished([unit]))
+            # The turn lasts until the reply is stored, so a kill loses only requests under way.
+            async with self._turn(_size(question) + self._model.most_output(question)):
+                await self._ask(name, question, read)
         outcome = self._outcomes[name]
         if outcome.failure:
             raise StepLost(outcome.failure, outcome.message)
         return kind.model_validate(outcome.result)
 
-    async def _ask(self, question: Question) -> tuple[Answer, dict[str, int]]:
-        asked = _estimate(question.rules + question.material + json.dumps(question.schema))
-        need = asked + self._model.most_output(question)
-
+    @asynccontextmanager
+    async def _turn(self, tokens: int) -> AsyncIterator[None]:
         def fits() -> bool:
             spent = self.usage["input_tokens"] + self.usage["output_tokens"]
-            return spent + sum(self._reserved) + need <= self.access.max_tokens
+            return spent + sum(self._reserved) + tokens <= self.access.max_tokens
 
-        async with self._turn:
+        def may_decide() -> bool:
             # A request under way will most likely give back much of what it reserved.
-            await self._turn.wait_for(
-                lambda: (
-                    not self._reserved or (len(self._reserved) < self.access.concurrency and fits())
-                )
-            )
+            return not self._reserved or (len(self._reserved) < self.access.concurrency and fits())
+
+        async with self._freed:
+            await self._freed.wait_for(may_decide)
             if not fits():
                 raise StepLost("cap")
-            if self._outages >= MAX_OUTAGES_IN_A_ROW:
-                raise StepLost("outage")
-            self._reserved.append(need)
+            self._reserved.append(tokens)
         try:
-            answer = await self._model.ask(question)
-            self._outages = self._outages + 1 if answer.failure == "outage" else 0
-            usage = {}
-            if answer.paid:
-                tokens = answer.tokens or (asked, _estimate(answer.text))
-                usage = {"requests": 1, "input_tokens": tokens[0], "output_tokens": tokens[1]}
-                if not answer.tokens:
-                    usage["estimated_tokens"] = sum(tokens)
-            self.usage.update(usage)
-            return answer, usage
+            yield
         finally:
-            self._reserved.remove(need)
-            async with self._turn:
-                self._turn.notify_all()
+            self._reserved.remove(tokens)
+            async with self._freed:
+                self._freed.notify_all()
+
+    async def _ask(self, name: str, question: Question, read: Callable[[Json], Model]) -> None:
+        if self._outages >= MAX_OUTAGES_IN_A_ROW:
+            raise StepLost("outage")
+        answer = await self._model.ask(question)
+        self._outages = self._outages + 1 if answer.failure == "outage" else 0
+        message = one_line(self.redact(answer.message), 300)
+        outcome = _Outcome(failure=answer.failure or "malformed", message=message)
+        if not answer.paid:
+            raise StepLost(outcome.failure, message)
+        if not answer.failure:
+            with suppress(ValueError):
+                outcome = _Outcome(result=read(json_in(answer.text)).model_dump())
+        tokens = answer.tokens or (_size(question), _estimate(answer.text))
+        usage = {"requests": 1, "input_tokens": tokens[0], "output_tokens": tokens[1]}
+        if not answer.tokens:
+            usage["estimated_tokens"] = sum(tokens)
+        self.usage.update(usage)
+        self._outcomes[name] = outcome
+        if self._journal:
+            kept = Artifact(kind=STEP, key=name, data=outcome.model_dump())
+            unit = Unit(name=f"model:{name}", planned=False, artifacts=[kept], usage=usage)
+            await self._journal.emit(UnitsFinished([unit]))

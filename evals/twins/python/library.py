@@ -1,4 +1,4 @@
-"""A lending library, careless in many ways as alder, for the judge set. Usage: library.py EDITION"""
+"""A lending library, careless throughout as alder, for the judge set. Usage: library.py EDITION"""
 
 import json
 import os
