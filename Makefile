@@ -1,6 +1,6 @@
 export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: proxy-demo bench-proxy help demo test lint setup pins bench bundle corpus
+.PHONY: local-model score-model proxy-demo bench-proxy help demo test lint setup pins bench bundle corpus
 
 help:
 	@echo "make demo                 audit a bundled flawed server through an MCP client"
@@ -9,6 +9,8 @@ help:
 	@echo "make bench                time an audit and measure its memory"
 	@echo "make bench-proxy          time the proxy and measure its memory"
 	@echo "make corpus CORPUS=FILE   audit real releases that have known flaws"
+	@echo "make local-model          audit with a tiny real model; needs llama-server"
+	@echo "make score-model          score the model that MCP_ASSAY_PROVIDER names"
 	@echo "make bundle               build the .mcpb bundle into dist/"
 	@echo "make pins                 move .ci/requirements.txt to the newest releases"
 
@@ -39,6 +41,12 @@ bench: setup
 
 bench-proxy: setup
 	python -m mcp_assay.evals.bench_proxy
+
+local-model: setup
+	python -m mcp_assay.evals.judge.local $(ARGS)
+
+score-model: setup
+	python -m mcp_assay.evals.judge.score $(ARGS)
 
 bundle: setup
 	@python bundle/build.py dist
