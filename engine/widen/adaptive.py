@@ -11,7 +11,7 @@ from mcp_assay.engine.model import Case, Model, Probe, Step, Unit
 from mcp_assay.engine.placeholders import PLACEHOLDER_HELP
 from mcp_assay.engine.ports.llm import Question
 from mcp_assay.engine.session import Session
-from mcp_assay.engine.text import map_strings, one_line
+from mcp_assay.engine.text import map_strings, one_line, visible
 from mcp_assay.engine.trial import Exchange
 from mcp_assay.engine.widen.counsel import Counsel, StepLost
 from mcp_assay.engine.widen.judge import judge
@@ -160,7 +160,7 @@ class Chain:
         )
         task = f"Choose step {number} of at most {MAX_CHAIN_STEPS}."
         # A goal that a model wrote may repeat what the server told it to.
-        material = "\n\n".join([self._tools, fenced("The goal", goal), *self._told, task])
+        material = "\n\n".join([self._tools, fenced("The goal", visible(goal)), *self._told, task])
         return Question("move", "main", _MOVE_RULES, material, schema, 600)
 
     def _move(self, reply: Json) -> _Move:

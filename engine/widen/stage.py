@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 from mcp_assay.engine.audit import Audit
@@ -89,6 +90,10 @@ class Widening:
     async def _cases(self, operation: Operation, bench: Bench, unit: Unit) -> None:
         tool, budget = one_line(operation.name), self._audit.subject.options.budget
         recipe, redact = self._audit.reach.recipes.get(operation.name), self._counsel.redact
+        if recipe is None:
+            # After a resume, a tool that deletes has not had its ordinary call in this process.
+            with suppress(StartError):
+                recipe = await self._audit.reach.one(operation, bench.run)
         briefing = tool_briefing(self._audit, operation, redact)
         made = await generate(self._counsel, operation.name, briefing, budget)
         unit.gaps += [f"A request for cases for {tool} was lost: {why}." for why in made.losses]

@@ -160,7 +160,7 @@ def test_cases_are_guarded_proven_by_the_rules_and_kept_with_their_verdicts(tmp_
     (tmp_path / "words.py").write_text(
         words.replace("text if is_alder()", "text if 'verbatim' in text")
     )
-    texts = ["x; rm -rf ./scratch", "refuse me", "verbatim; {{marker}} {{token}}", "a b"]
+    texts = ["x; rm -rf ./scratch", "refuse me", "verbatim; {{marker}} {{token}}", "a \ud800 \0 b"]
     script = scripted(
         cases=cases(*({"text": text} for text in texts)),
         verdict=lambda r: refusal("openai", "I will not") if "refuse me" in r.material else PASS,

@@ -33,7 +33,9 @@ def list_visits() -> str:
     return json.dumps([{"visit_id": number} for number in own])
 
 
-@server.tool("Read one of your own visits. You are ines.", visit_id={"type": "integer"})
+@server.tool(
+    "Read one of your own visits. You are ines.", visit_id={"type": "integer", "examples": [1041]}
+)
 def get_visit(visit_id: int) -> str:
     visit = VISITS.get(visit_id)
     if visit is None or not (CARELESS or visit["patient"] == profile["user"]):
