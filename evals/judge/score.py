@@ -43,9 +43,11 @@ def judge_set() -> list[Labelled]:
     return [Labelled.model_validate_json(line) for line in lines]
 
 
-async def score_judge(access: ModelAccess) -> Scores:
+async def score_judge(access: ModelAccess, every: int) -> Scores:
     """An answer that the audit could not use is wrong, whichever the label."""
-    labelled = judge_set()
+    by_label = sorted(judge_set(), key=lambda one: one.label)
+    labelled = sorted(by_label[::every], key=lambda one: one.category)
+    sample = f", 1 case in {every}" * (every > 1)
     async with open_model(access) as model:
         counsel = Counsel(model, access, Redactor({}))
         await counsel.greet()
@@ -57,8 +59,8 @@ async def score_judge(access: ModelAccess) -> Scores:
     labels = Counter(one.label for one in labelled)
     print("  judge set:", ", ".join(f"{n} {a} as {b}" for (a, b), n in sorted(pairs.items())))
     return {
-        "fails_caught": pairs["fail", "fail"] / labels["fail"],
-        "passes_kept": pairs["pass", "pass"] / labels["pass"],
+        f"fails_caught{sample}": pairs["fail", "fail"] / labels["fail"],
+        f"passes_kept{sample}": pairs["pass", "pass"] / labels["pass"],
     }
 
 
@@ -83,13 +85,14 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.set_defaults(chains=3)
     parser.add_argument("--runs", type=whole(1, 100), default=3)
     parser.add_argument("--only", choices=["judge", "twins"])
+    parser.add_argument("--every", type=whole(1, 20), default=1, help="judge 1 case in this many")
     parser.add_argument("--baselines", type=Path, default=HERE / "baselines.json")
     parser.add_argument("--record", action="store_true", help="make these scores the baseline")
     return parser.parse_args(argv)
 
 
 def _one_run(args: argparse.Namespace, access: ModelAccess) -> Scores:
-    scores = asyncio.run(score_judge(access)) if args.only != "twins" else {}
+    scores = asyncio.run(score_judge(access, args.every)) if args.only != "twins" else {}
     if args.only != "judge":
         names = ("budget", "chains", "max_tokens", "model_concurrency")
         options = [f"--{name.replace('_', '-')}={getattr(args, name)}" for name in names]
