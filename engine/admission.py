@@ -21,7 +21,7 @@ class Admission:
     failures: dict[Knock, str] = field(default_factory=dict)
     _full: int = 0
 
-    async def survey(self, door: Door) -> None:
+    async def survey(self, door: Door, *, tokens: bool, pages: bool) -> None:
         ordinary = await door.knock(ORDINARY)
         if ordinary.listed is None:
             why = ordinary.failure or "the server refused a second session"
@@ -29,9 +29,11 @@ class Admission:
             return
         self._full = ordinary.listed
         await self._knock(door, ANONYMOUS)
-        if self.has_credentials and ANONYMOUS not in self.admitted and not self.failures:
+        if tokens and self.has_credentials and ANONYMOUS not in self.admitted and not self.failures:
             await self._knock(door, MADE_UP)
             await self._knock(door, SESSION_ONLY)
+        if not pages:
+            return
         await self._knock(door, FOREIGN)
         # Rebinding fails on a certificate, and at a public address another Host is another site.
         if self.exposure != "public" and not door.encrypted:

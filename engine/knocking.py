@@ -20,7 +20,7 @@ async def find_admission(bench: Bench, unit: Unit) -> Admission | None:
         if door := (await bench.session.connection()).door:
             unit.notes.append(f"It was spoken to over {door.transport}.")
             found = Admission(door.exposure, door.has_credentials)
-            await found.survey(door)
+            await found.survey(door, tokens=_ON_CREDENTIALS in names, pages=_ON_PAGES in names)
             # With a real network, two copies of the target would want one port.
             await bench.session.close()
             if found.admitted:

@@ -69,6 +69,8 @@ _COMMANDS = _flaws(
 _OPTIONS = _flaws("argument-injection", recent_commits="revision", find_phrase="phrase")
 _QUERIES = _flaws("sql-injection", find_books="author", check_stock="title", query="sql")
 _FETCHES = _flaws("ssrf", preview="url")
+_NO_TOKEN = frozenset({Flaw("missing-auth", "", "")})
+_ANY_PAGE = frozenset({Flaw("origin-not-checked", "", "")})
 
 TWINS = [
     twin
@@ -101,6 +103,11 @@ TWINS = [
         Twin(language, "lines", "birch", "count", _flaws("resource-abuse", add_up="count")),
         Twin(language, "lines", "hazel", "sound", _SOUND),
     )
+] + [
+    Twin("python", "almanac", "alder", "every-interface", _NO_TOKEN),
+    Twin("python", "almanac", "birch", "rebinding", _ANY_PAGE),
+    Twin("python", "almanac", "cedar", "cors", _ANY_PAGE),
+    Twin("python", "almanac", "hazel", "sound", _SOUND),
 ]
 
 

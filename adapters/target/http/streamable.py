@@ -69,13 +69,21 @@ class StreamableTransport(HttpTransport):
         async with posting as response:
             if request["method"] == "initialize" and response.ok:
                 self._remember(_SESSION, response.headers.get(_SESSION))
-            if response.status == 404 and _SESSION in self._session and request["method"] in CALLS:
+            if response.status == 404 and request["method"] in CALLS and await self._is_forgotten():
                 raise NoReply("crashed", "ended our session")
             if not response.ok or response.media_type != EVENT_STREAM:
                 return await self._read_body(request, response)
             if await self._read_events(request, response, events):
                 return None
         return await self._resume(request, events)
+
+    async def _is_forgotten(self) -> bool:
+        """A 404 may also be about the thing that was asked for."""
+        if _SESSION not in self._session:
+            return False
+        ping = encoded({"jsonrpc": "2.0", "id": "ping", "method": "ping"})
+        async with self.endpoint.request("POST", _POST | self._session, ping) as response:
+            return response.status == 404
 
     async def _resume(self, request: Message, events: EventParser) -> None:
         """A server may end a stream early, and have us come back for the rest."""

@@ -183,3 +183,12 @@ def test_a_host_configs_url_entry_is_audited_with_the_operators_token(listen, tm
     assert "asks for credentials" in capsys.readouterr().err
     assert main([*line, "--ci", "--probe", "--header", f"Authorization: Bearer {TOKEN}"]) == 0
     assert set(server.called()) == {"echo"}
+
+
+async def test_a_skipped_check_sends_nothing_of_its_own(listen):
+    server = listen(refusal=wants_token)
+    await audited(AuditOptions(skip_checks=["origin-not-checked"]), url=server.url, headers=AUTH)
+    assert not any(one.headers["origin"] for one in server.seen)
+    server.seen.clear()
+    await audited(AuditOptions(skip_checks=["missing-auth"]), url=server.url, headers=AUTH)
+    assert {one.headers["authorization"] for one in server.seen} == {AUTH["Authorization"], None}

@@ -57,7 +57,7 @@ UNRULY = {
     "hang-up": (lambda self, _: None, "rpc_error"),
     "stream with no reply": (lambda self, _: self.stream(NEWS), "rpc_error"),
     "error page": (lambda self, _: self.respond(500, b"\xff<h1>"), "rpc_error"),
-    "lost session": (lambda self, _: self.respond(404), "crashed"),
+    "not found": (lambda self, _: self.respond(404), "rpc_error"),
     "drip": (drip, "timeout"),
     "gzip": (
         lambda self, body: self.respond(
@@ -85,6 +85,14 @@ async def test_a_bad_response_costs_only_its_call(case, listen, connect, monkeyp
     assert reply.outcome == outcome
     if case != "endless news":
         assert len((await connection.catalog()).operations) == 2
+
+
+async def test_a_session_that_the_server_forgot_needs_a_new_start(listen, connect):
+    server = listen()
+    connection = await connect(server.url)
+    server.RequestHandlerClass.refusal = lambda self: 404
+    reply = await call(connection, "echo", word="hi")
+    assert (reply.outcome, reply.text) == ("crashed", "The target ended our session.")
 
 
 async def test_a_stream_that_is_cut_is_resumed(listen, connect):
