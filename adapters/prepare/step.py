@@ -31,7 +31,8 @@ from mcp_assay.engine.ports.sandbox import Progress, Sandbox
 from mcp_assay.engine.request import TargetRequest
 
 if TYPE_CHECKING:
-    from mcp_assay.adapters.prepare.old_releases import Trial
+    from mcp_assay.adapters.prepare.registry import RegistryPackage
+    from mcp_assay.adapters.prepare.remedies import Trial
 
 
 class _Project(Protocol):
@@ -71,10 +72,14 @@ class _SandboxSupply:
     async def package(
         self, launch: NpmLaunch | PythonLaunch, info: TargetInfo, locked: Sequence[str] = ()
     ) -> Prepared:
+        return await self.in_registry(launch, locked).prepare(info, self.progress)
+
+    def in_registry(
+        self, launch: NpmLaunch | PythonLaunch, locked: Sequence[str] = ()
+    ) -> "RegistryPackage":
         from mcp_assay.adapters.prepare.registry import RegistryPackage
 
-        package = RegistryPackage(launch, self.request, self.sandbox, self.cache, locked)
-        return await package.prepare(info, self.progress)
+        return RegistryPackage(launch, self.request, self.sandbox, self.cache, locked)
 
     async def program(
         self, launch: LocalLaunch, request: TargetRequest, info: TargetInfo
@@ -111,16 +116,29 @@ async def prepare(
 ) -> Prepared:
     """The cache keeps the package for as long as the result is referenced.
 
-    With `trial`, a release that today's dependencies break gets older ones.
+    With `trial`, what today's dependencies break gets older ones.
     """
-    target = _read(request)
-    if trial and isinstance(target, NpmLaunch | PythonLaunch):
-        from mcp_assay.adapters.prepare.old_releases import OldRelease
-
-        release = OldRelease(target, request, sandbox, cache, progress)
-        return await release.prepare(identify(request), trial)
     supply = _SandboxSupply(request, sandbox, cache, progress, sandbox.shares_host_programs)
-    return with_arguments(*await _program(request, supply))
+
+    async def prepared(request: TargetRequest) -> Prepared:
+        return with_arguments(*await _program(request, supply))
+
+    current, launch = await prepared(request), parse_launch(request.command)
+    by_uv = isinstance(launch, LocalLaunch) and program_name(launch.program) == "uv"
+    from_a_registry = isinstance(launch, NpmLaunch | PythonLaunch) and not typescript_runner(launch)
+    if not trial or not (by_uv or from_a_registry):
+        return current
+    from mcp_assay.adapters.prepare import old_releases, remedies, workshop
+
+    installed_by_us = any(mount.inside == workshop.PACKAGE for mount in current.mounts)
+    if not installed_by_us or old_releases.has_own_date(request.command):
+        return current
+    server: remedies.Mendable = old_releases.UvProject(request, prepared)
+    if isinstance(launch, NpmLaunch | PythonLaunch):
+        server = old_releases.Release(launch, request, supply.in_registry, progress)
+    return await remedies.Mender(trial, cache, progress, list(request.secrets)).working(
+        current, server
+    )
 
 
 async def prepare_unconfined(request: TargetRequest, cache: Path) -> Prepared:

@@ -27,6 +27,7 @@ _UNBUILT = re.compile(
     r"Could not locate the bindings file|Cannot find module '[^'\n]{1,300}\.node'"
     r"|invalid ELF header|No native build was found|NODE_MODULE_VERSION|Cannot find native binding"
     r"|failed to install correctly|postinstall script|--ignore-scripts"
+    r"|Building source distributions is disabled|no usable wheels"
 )
 _SETTINGS_MODEL = re.compile(r"validation errors? for \w*Settings")
 
@@ -68,8 +69,8 @@ def lacks_a_build(stderr: str) -> bool:
 def next_step(stderr: str, missing: tuple[str, ...], timed_out: bool) -> str:
     if lacks_a_build(stderr):
         return (
-            "A native module is missing or was built for another system. For a package, run again"
-            " with --build, which runs its install scripts; for a project, rebuild its modules."
+            "A native module is missing or was built for another system, or a package comes only"
+            " as source. For a package, run again with --build; for a project, rebuild its modules."
         )
     if advice := _variable_advice(stderr):
         return advice

@@ -100,7 +100,7 @@ def _label(listing: Listing, position: int, item: Any) -> str:
     return f"{listing.kind.capitalize()} {position}" + (f" ({name})" if is_plain else "")
 
 
-def _empty_schema_gaps(tools: list[Operation]) -> list[str]:
+def empty_schema_gaps(tools: list[Operation]) -> list[str]:
     """A schema generator that fails leaves only `$schema`, or nothing for any tool."""
     empty = [tool for tool in tools if not tool.schema.keys() - {"$schema"}]
     if not any(tool.schema for tool in empty) and not len(empty) == len(tools) > 1:
@@ -154,7 +154,7 @@ def read_items(listing: Listing, items: list[Any]) -> tuple[list[Operation], lis
     operations = list(found.values())
     if listing.kind == "resource":
         operations = _with_parts(operations)
-    return operations, gaps + (_empty_schema_gaps(operations) if listing is TOOLS else [])
+    return operations, gaps + (empty_schema_gaps(operations) if listing is TOOLS else [])
 
 
 def request_for(operation: Operation, arguments: Message) -> tuple[str, Message]:

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 from mcp_assay.adapters.prepared import Prepared
 from mcp_assay.adapters.target.confined import ConfinedTarget
 from mcp_assay.adapters.target.diagnosis import lacks_a_build
+from mcp_assay.adapters.target.operations import empty_schema_gaps
 from mcp_assay.engine.errors import StartError
 from mcp_assay.engine.ports.sandbox import Sandbox
-from mcp_assay.engine.ports.target import Catalog
 from mcp_assay.engine.request import TargetRequest
 from mcp_assay.engine.world import World
 
 if TYPE_CHECKING:
-    from mcp_assay.adapters.prepare.old_releases import Health
+    from mcp_assay.adapters.prepare.remedies import Health
 
 _MOST_SECONDS = 30
 _MISMATCH = re.compile(
@@ -35,7 +35,8 @@ async def trial_start(
     deadline = time.monotonic() + seconds
     try:
         connection = await target.start(lambda site: World(site, names, True, True).furnishing(()))
-        return "empty_schemas" if _has_empty_schemas(await connection.catalog()) else "sound"
+        tools = [op for op in (await connection.catalog()).operations if op.kind == "tool"]
+        return "empty_schemas" if empty_schema_gaps(tools) else "sound"
     except StartError as error:
         if time.monotonic() >= deadline:
             return "slow"
@@ -43,10 +44,3 @@ async def trial_start(
         return "broken" if mismatch else "unknown"
     finally:
         await target.close()
-
-
-def _has_empty_schemas(catalog: Catalog) -> bool:
-    """A schema generator that no longer understands its input writes little but `$schema`."""
-    tools = [operation.schema for operation in catalog.operations if operation.kind == "tool"]
-    empty = [schema for schema in tools if set(schema) <= {"$schema"}]
-    return any(empty) or len(empty) * 2 > len(tools)

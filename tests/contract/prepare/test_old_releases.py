@@ -79,3 +79,15 @@ async def test_a_missing_native_module_asks_for_a_build(bench, registry):
         await listed(bench, "npx -y native")
     assert not any("older dependencies" in step for step in bench.progress)
     assert (await listed(bench, "npx -y native", build=True))[0] == SCHEMA
+
+
+async def test_unconfined_a_launcher_installs_by_itself_with_scripts_off(bench, registry):
+    ran = bench.cwd / "ran"
+    main = NODE_SERVER.replace("require('zod').schema", str(SCHEMA))
+    registry.add_npm("plain", "1.0.0", {"main.js": main}, scripts={"install": f"touch {ran}"})
+    registry.add_python("mcp", "1.9", {}, code=f"SCHEMA = {SCHEMA}")
+    registry.add_python("plain", "1.0", {"plain": "serve"}, code=PYTHON_SERVER)
+    for line in ("npx -y plain", "uvx --with mcp plain"):
+        schema, pinned, notes = await listed(bench, line, unconfined=True)
+        assert (schema, pinned) == (SCHEMA, "") and "versions that were audited are not" in notes
+    assert not ran.exists()

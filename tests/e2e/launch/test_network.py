@@ -5,8 +5,6 @@ import json
 import shlex
 import socket
 
-import pytest
-
 from mcp_assay.engine.ports.target import Furnishing
 from tests.e2e.faces import call, cli, ended, serving
 from tests.e2e.launch.conftest import ask, opened
@@ -23,9 +21,8 @@ async def test_sandboxes_on_the_hosts_network_each_have_their_own_listener(keepe
             socket.create_connection(("127.0.0.1", port)).close()
 
 
-@pytest.mark.parametrize("flag", ["--network", "--unconfined"])
-def test_with_secrets_and_no_tools_it_only_lists(keeper, tmp_path, flag):
-    options = [flag, "--env", "KEEPER_TOKEN", "--ci", "-o-"]
+def test_with_secrets_and_no_tools_it_only_lists(keeper, tmp_path):
+    options = ["--network", "--env", "KEEPER_TOKEN", "--ci", "-o-"]
     done = cli("run", *options, "--", *keeper.command, cwd=tmp_path, **SECRET)
     report = json.loads(done.stdout)
     assert (done.returncode, report["status"], report["calls"]) == (3, "incomplete", 0)
@@ -40,6 +37,8 @@ async def test_a_secret_in_the_line_counts_and_only_named_tools_are_called(keepe
         assert [await ask(connection, tool) for tool in ("wipe", "settings")] == ["ok", "blocked"]
     async with opened(command, tmp_path) as offline:
         assert offline.callable
+    async with opened(command, tmp_path, unconfined=True) as on_the_host:
+        assert not on_the_host.callable
 
 
 async def test_serve_gives_the_network_only_to_named_targets(keeper, tmp_path):

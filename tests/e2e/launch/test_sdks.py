@@ -46,6 +46,7 @@ def assert_proven(command, folder):
     assert (report.status, report.reached) == ("completed", ["shout"]), report.gaps
     found = [(f.check, f.argument, f.confidence) for f in alarms(report) if f.check != "crash"]
     assert found == [("command-injection", "text", "proven")]
+    return report
 
 
 @pytest.mark.parametrize(
@@ -61,7 +62,11 @@ def assert_proven(command, folder):
 def test_a_server_on_the_python_sdk(requirement, source, tmp_path):
     (tmp_path / "project").mkdir()
     (tmp_path / "project/server.py").write_text(source)
-    assert_proven(["uv", "run", "--with", requirement, "project/server.py"], tmp_path)
+    command = ["uv", "run", "--with", requirement, "project/server.py"]
+    report = assert_proven(command, tmp_path)
+    assert report.target.command == command
+    # The oldest of them does not import with today's pydantic.
+    assert ("pydantic<2.12" in report.target.pinned_command) == (requirement == "mcp==1.2.0")
 
 
 def test_a_server_on_the_typescript_sdk(tmp_path):
