@@ -1,6 +1,8 @@
 """Steps that a caller wrote, run in a fresh sandbox and judged as the audit's own probes are."""
 
-from mcp_assay.engine.bench import Bench
+from collections.abc import Sequence
+
+from mcp_assay.engine.bench import Bench, Observer
 from mcp_assay.engine.checks.registry import enabled
 from mcp_assay.engine.confirm import confirm
 from mcp_assay.engine.errors import UsageError
@@ -36,7 +38,9 @@ def probe_of(steps: list[Step]) -> Probe:
     return Probe(steps=numbered(expanded, "step"), plants=plants, technique="chain")
 
 
-async def open_bench(target: Target, options: AuditOptions) -> Bench:
+async def open_bench(
+    target: Target, options: AuditOptions, observers: Sequence[Observer] = ()
+) -> Bench:
     """A started target, listed and set up. The caller closes its session."""
     if not target.callable:
         raise UsageError(
@@ -44,7 +48,7 @@ async def open_bench(target: Target, options: AuditOptions) -> Bench:
             "The operator can allow calls with --probe, or name them with --tools.",
         )
     subject = Subject(target, options)
-    bench = Bench(subject, enabled(options.skip_checks))
+    bench = Bench(subject, enabled(options.skip_checks), observers)
     catalog = await (await bench.session.connection()).catalog()
     subject.operations = {operation.name: operation for operation in catalog.operations}
     await bench.session.set_up()

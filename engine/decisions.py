@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mcp_assay.engine.fingerprint import fingerprint
-from mcp_assay.engine.model import Basis, Decision, Finding
+from mcp_assay.engine.model import Basis, Decision, Finding, rank
 from mcp_assay.engine.text import one_line
 
 DISMISSALS = ("accepted", "false_positive")
@@ -53,6 +53,11 @@ def decided(finding: Finding, decisions: Sequence[Decision], run_id: str) -> Fin
     last = history[-1] if history and not history[-1].lapsed else None
     status = last.status if last else "open"
     return finding.model_copy(update={"status": status, "decision": last, "history": history})
+
+
+def is_worse(now: Finding, before: Finding) -> bool:
+    newly_proven = (before.confidence, now.confidence) == ("suspected", "proven")
+    return newly_proven or rank(now.severity) > rank(before.severity)
 
 
 def persons_decision(finding: Finding) -> Decision | None:

@@ -20,6 +20,7 @@ from mcp_assay.engine.request import TargetRequest
 from mcp_assay.engine.service.gate import FAILED, FINDINGS, INCOMPLETE, PASSED, exit_status
 from mcp_assay.engine.service.runs import Service
 from mcp_assay.engine.service.verdict import verdict
+from mcp_assay.server.baseline import baseline_of
 from mcp_assay.server.proxy.examples import recorded_examples
 from mcp_assay.server.reporting import summary_stream, write_reports
 from mcp_assay.server.stopping import run_stoppable
@@ -62,7 +63,7 @@ async def _audit_one(
 async def _audit_each(
     inventory: Inventory, offered: TargetRequest, wanted: AuditOptions, args: Namespace, out: TextIO
 ) -> Outcomes:
-    outcomes = Outcomes()
+    outcomes, against_baseline = Outcomes(), baseline_of(args)
     async with open_service() as service:
         for server in inventory.distinct():
             if server.left_out:
@@ -70,7 +71,7 @@ async def _audit_each(
                 continue
             print(inert(f"== {server.id} ({server.file.host})"), file=out, flush=True)
             try:
-                report = await _audit_one(service, server, offered, wanted, args)
+                report = against_baseline(await _audit_one(service, server, offered, wanted, args))
             except StoreError:
                 raise
             except AssayError as error:

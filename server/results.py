@@ -98,6 +98,14 @@ def finding_brief(finding: Finding) -> Result:
     return brief
 
 
+def history_brief(finding: Finding) -> Result:
+    """The latest decisions that fit, newest first."""
+    if not finding.history:
+        return {}
+    latest = page(map(decision_brief, reversed(finding.history)), 2000)
+    return {"history": latest, "history_count": len(finding.history)}
+
+
 def decision_brief(decision: Decision) -> Result:
     fields = decision.model_dump(exclude={"basis"}, exclude_defaults=True)
     return {name: fit(value, 600 if name == "reason" else 100) for name, value in fields.items()}

@@ -1,37 +1,47 @@
 """What the MCP tools share: their annotations, their errors and their parameters."""
 
-import json
 import logging
+import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import wraps
 from typing import Annotated, Any
 
 from fastmcp import FastMCP
 from fastmcp.exceptions import ToolError
-from pydantic import BeforeValidator, Field
+from fastmcp.server.dependencies import get_context
+from pydantic import Field
 
 from mcp_assay.engine.errors import AssayError
-from mcp_assay.server.options import names
+from mcp_assay.engine.ports.store import Run
+from mcp_assay.engine.service.runs import AgentService
 from mcp_assay.server.results import Result, fit
 
 MAX_WAIT_SECONDS = 25
+KEEP_ALIVE_SECONDS = 5
 Handler = Callable[..., Awaitable[Result]]
-
-
-def as_list(value: Any) -> Any:
-    """Some hosts send a list as its JSON text, as `a, b`, or as "" for none."""
-    if not isinstance(value, str):
-        return [] if value is None else value
-    with suppress(ValueError, RecursionError):
-        if isinstance(parsed := json.loads(value), list):
-            return parsed
-    return names(value)
 
 
 RunId = Annotated[str, Field(description="From start_audit or list_runs.")]
 Cursor = Annotated[str, Field(description="The last page's next_cursor; empty for the first.")]
-Names = Annotated[list[str], BeforeValidator(as_list)]
+FindingId = Annotated[str, Field(description="From list_findings.")]
+FindingsRun = Annotated[str, Field(description="Empty for the latest run that has it.")]
+
+
+async def watched(service: AgentService, run_id: str, seconds: float) -> Run:
+    """Waits for a run, with progress notifications for a caller that asked for them."""
+    context, told, told_at, progress = get_context(), "", 0.0, 0.0
+
+    async def tell(run: Run) -> None:
+        nonlocal told, told_at, progress
+        # No detail: it may hold the target's text, and nothing here could mark it as such.
+        message = f"{run.phase}: {run.done} of {run.total}" if run.total else run.phase
+        if message != told or time.monotonic() - told_at > KEEP_ALIVE_SECONDS:
+            # The protocol wants each value to be greater than the last.
+            told, told_at, progress = message, time.monotonic(), max(run.done, progress + 0.001)
+            total = max(run.total, progress) if run.total else None
+            await context.report_progress(progress, total, message)
+
+    return await service.watch(run_id, seconds, tell)
 
 
 def tool(

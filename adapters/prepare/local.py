@@ -179,17 +179,23 @@ class LocalProgram:
             and places.is_allowed(folder, self._allowed)
         ]
 
+    def require_entry(self) -> None:
+        entry = self._entry
+        if not entry or (self._invocation and self._invocation.kind != "script"):
+            return
+        if not os.path.exists(entry) and not (self._invocation and os.path.isfile(f"{entry}.js")):
+            raise PrepareError(
+                f"There is no file {one_line(str(entry))}.",
+                "Check the path, and build the project first if it needs that.",
+            )
+
     def _start(self) -> tuple[str, list[str]]:
         """The interpreter, if there is one, and the words that come before the arguments."""
         invocation, entry = self._invocation, self._entry
         if invocation and (invocation.kind != "script" or not entry):
             return self._program, [*invocation.options, *filter(None, [invocation.subject])]
         assert entry
-        if not os.path.exists(entry) and not (invocation and os.path.isfile(f"{entry}.js")):
-            raise PrepareError(
-                f"There is no file {one_line(str(entry))}.",
-                "Check the path, and build the project first if it needs that.",
-            )
+        self.require_entry()
         if invocation:
             return self._program, [*invocation.options, places.inside(entry)]
         if shebang := _shebang(entry):

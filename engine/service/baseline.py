@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mcp_assay.engine.decisions import DISMISSALS, decided, persons_decision
+from mcp_assay.engine.decisions import DISMISSALS, decided, is_worse, persons_decision
 from mcp_assay.engine.model import (
     BaselineSummary,
     Decision,
@@ -11,15 +11,9 @@ from mcp_assay.engine.model import (
     Novelty,
     Report,
     TargetInfo,
-    rank,
 )
 from mcp_assay.engine.service.verdict import counted
 from mcp_assay.engine.text import one_line
-
-
-def is_worse(now: Finding, before: Finding) -> bool:
-    newly_proven = (before.confidence, now.confidence) == ("suspected", "proven")
-    return newly_proven or rank(now.severity) > rank(before.severity)
 
 
 def _dismissal(entry: Finding) -> Decision | None:

@@ -10,7 +10,18 @@ from mcp_assay.engine.service.job import Job, Listener
 
 M = TypeVar("M", bound=Model)
 # Words of our own vocabulary, which a secret such as "high" must not wreck.
-_OURS = {"id", "check", "category", "severity", "confidence", "status", "outcome", "kind", "regime"}
+_OURS = {
+    "verdict",
+    "id",
+    "check",
+    "category",
+    "severity",
+    "confidence",
+    "status",
+    "outcome",
+    "kind",
+    "regime",
+}
 
 
 def redacted(model: M, redactor: Redactor) -> M:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from mcp_assay.engine.errors import AssayError, StoreError, UsageError
@@ -153,6 +154,14 @@ class AgentService(Service):
         await self._detach(job)
         return chain_id
 
+    async def start_replay(self, run_id: str, finding_id: str) -> str:
+        run_id, _ = await self.store.finding(finding_id, run_id)
+        audit = await self.store.run(run_id)
+        spec = audit.spec.model_copy(update={"parent": run_id, "replay": finding_id})
+        chain_id, job = await self._create(spec, self.request_for(audit), audit.target)
+        await self._detach(job)
+        return chain_id
+
     def request_for(self, run: Run) -> TargetRequest:
         """A stored run is asked for afresh, under this process's grants. Raises UsageError."""
         if run.spec.name:
@@ -164,7 +173,9 @@ class AgentService(Service):
                     return request
         return self.grants.request(run.spec.command or [run.spec.url], run.spec.cwd)
 
-    async def watch(self, run_id: str, seconds: float) -> Run:
+    async def watch(
+        self, run_id: str, seconds: float, seen: Callable[[Run], Awaitable[None]] | None = None
+    ) -> Run:
         """The run once it has ended or the time is up. Takes it up if nobody is doing it.
 
         Raises UsageError if nobody is and this process may not.
@@ -177,6 +188,8 @@ class AgentService(Service):
                 run = await self.store.run(run_id)
             if time.monotonic() >= deadline:
                 break
+            if seen:
+                await seen(run)
             await asyncio.sleep(WATCH_SECONDS)
         return run
 

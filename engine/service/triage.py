@@ -62,13 +62,11 @@ def decisions_told(findings: Iterable[Finding]) -> str:
         "set aside by a person",
         "set aside through MCP only, which still counts",
         "with a lapsed decision",
-        "already in the baseline",
     )
     counts = [0] * len(labels)
     for finding in findings:
         counts[0] += not stands(finding)
         counts[1] += stands(finding) and finding.status in DISMISSALS
         counts[2] += bool(finding.history and finding.history[-1].lapsed)
-        counts[3] += finding.baseline == "known"
     parts = [f"{count} {label}" for count, label in zip(counts, labels, strict=True) if count]
     return f"Of the findings: {'; '.join(parts)}." if parts else ""

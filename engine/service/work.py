@@ -102,6 +102,8 @@ class Work:
         # Imported here so that the MCP server, which leaves runs to workers, starts without them.
         from mcp_assay.engine.chains import run_chain
 
+        if run.spec.replay:
+            return await self._replay(target, run)
         if run.spec.parent:
             await self._journal.emit(PhaseStarted("chain"))
             if run.spec.goal:
@@ -170,6 +172,13 @@ class Work:
         if gaps := closing_gaps(run, tally):
             await self._store.remark(self._lease, gaps=gaps)
         await self._store.finish(self._lease, "incomplete" if gaps or tally.gaps else "completed")
+
+    async def _replay(self, target: Target, run: Run) -> ChainResult:
+        from mcp_assay.engine.replay import replay
+
+        await self._journal.emit(PhaseStarted("replay"))
+        _, finding = await self._store.finding(run.spec.replay, run.spec.parent)
+        return redacted(await replay(target, run.spec.options, finding), self._journal.redactor)
 
     async def _is_new(self, finding_id: str, run_id: str) -> bool:
         try:

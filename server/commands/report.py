@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from mcp_assay.adapters.reports.json_report import json_report, json_schema
 from mcp_assay.engine.model import Report
 from mcp_assay.server import reporting
+from mcp_assay.server.baseline import add_baseline, baseline_of
 from mcp_assay.server.stopping import run_stoppable
 from mcp_assay.server.wiring import open_service
 
@@ -14,6 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     what.add_argument("run", metavar="RUN", nargs="?", help="a run's id, or `latest`")
     what.add_argument("--schema", action="store_true", help="print the JSON report's schema")
     reporting.add_report_options(parser)
+    add_baseline(parser)
 
 
 async def _stored(run_id: str) -> Report:
@@ -26,7 +28,7 @@ def main(args: Namespace) -> int:
         print(json_schema(), end="")
         return 0
     reporting.check_report_options(args)
-    report = run_stoppable(_stored(args.run))
+    report = baseline_of(args)(run_stoppable(_stored(args.run)))
     if reporting.destinations(args):
         reporting.write_reports(args, [report], lambda: json_report(report))
     else:

@@ -8,6 +8,7 @@ from mcp_assay.engine.model import AuditOptions, Report
 from mcp_assay.engine.request import TargetRequest
 from mcp_assay.engine.service.gate import exit_status
 from mcp_assay.server import configured, defaults, options, remote, reporting
+from mcp_assay.server.baseline import add_baseline, baseline_of
 from mcp_assay.server.proxy.examples import add_example_options, recorded_examples
 from mcp_assay.server.stopping import run_stoppable
 from mcp_assay.server.wiring import open_service
@@ -23,6 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_grant_options(parser)
     add_example_options(parser)
     options.add_gate_options(parser)
+    add_baseline(parser)
     remote.add_run_options(parser)
     configured.add_server_options(parser)
     defaults.add_env_file(parser)
@@ -52,8 +54,9 @@ def main(args: Namespace) -> int:
     elif not request.url:
         request = request.model_copy(update={"command": options.command(args)})
     wanted.examples += recorded_examples(args, request)
+    against_baseline = baseline_of(args)
     try:
-        report = run_stoppable(_audit(request, wanted, args.resume))
+        report = against_baseline(run_stoppable(_audit(request, wanted, args.resume)))
     except KeyboardInterrupt:
         print("mcp-assay: Interrupted. Add --resume to go on from here.", file=sys.stderr)
         raise

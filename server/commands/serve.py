@@ -1,4 +1,4 @@
-"""Serve the auditor's own MCP tools on stdin and stdout."""
+"""Serve the auditor's own MCP tools on stdin and stdout, or over HTTP."""
 
 import asyncio
 import os
@@ -11,6 +11,7 @@ from mcp_assay.engine.grants import Grants
 from mcp_assay.engine.launch import split_command
 from mcp_assay.engine.text import one_line
 from mcp_assay.server import configured, defaults, options, remote
+from mcp_assay.server.over_http import TOKEN_VARIABLE, open_endpoint
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,6 +31,20 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="the target with this exact command line, or this name in a host config, gets --env"
         ", --env-plain, --network and --unconfined; no other does",
     )
+    parser.add_argument(
+        "--http",
+        metavar="ADDR",
+        nargs="?",
+        const="8765",
+        help=f"serve at PORT or HOST:PORT (127.0.0.1:8765); needs a token in {TOKEN_VARIABLE}",
+    )
+    parser.add_argument(
+        "--allow-host",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="with --http, a further name by which clients address this server",
+    )
     options.add_audit_options(parser)
     options.add_grant_options(parser)
     remote.add_serve_options(parser)
@@ -41,10 +56,15 @@ def real_path(cwd: str, word: str) -> str:
     return os.path.realpath(os.path.join(cwd, os.path.expanduser(word)))
 
 
-def _allowed_paths(given: list[str]) -> list[str]:
+def is_narrow(folder: str) -> bool:
+    """False for the home folder and all above it."""
+    return not Path(real_path(folder, "~")).is_relative_to(folder)
+
+
+def allowed_paths(given: list[str]) -> list[str]:
     cwd = os.path.realpath(os.getcwd())
     if not given:
-        return [] if Path(real_path(cwd, "~")).is_relative_to(cwd) else [cwd]
+        return [cwd] if is_narrow(cwd) else []
     paths = [real_path(cwd, text) for text in given]
     for text, path in zip(given, paths, strict=True):
         if not text or not os.path.isdir(path):
@@ -66,7 +86,7 @@ def grants(args: Namespace) -> Grants:
     return Grants(
         offered=options.granted(args).model_copy(update={"probe": args.probe}),
         urls=remote.allowed_urls(args),
-        allowed_paths=_allowed_paths(args.allow_path),
+        allowed_paths=allowed_paths(args.allow_path),
         resolve=real_path,
         named=[split_command(line) for line in args.grant_to],
         host_configs=list(map(str, args.host_config)),
@@ -76,11 +96,14 @@ def grants(args: Namespace) -> Grants:
 def main(args: Namespace) -> int:
     defaults.fill_in(args)
     given, wanted = grants(args), options.audit_options(args)
+    if args.allow_host and args.http is None:
+        raise UsageError("--allow-host is for serving over HTTP.", "Add --http.")
+    endpoint = None if args.http is None else open_endpoint(args.http, args.allow_host)
     # At import, FastMCP would read the audited project's .env; later it would look for updates.
     os.environ.update(FASTMCP_ENV_FILE=os.devnull, FASTMCP_CHECK_FOR_UPDATES="off")
     from mcp_assay.server.app import serve
 
     # A thread blocked on stdin would hold up an orderly exit, and nothing here needs one.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    asyncio.run(serve(given, wanted))
+    asyncio.run(serve(given, wanted, endpoint))
     return 0

@@ -7,9 +7,10 @@ from pydantic import Field
 
 from mcp_assay.engine.ports.store import Run
 from mcp_assay.engine.service.runs import AgentService
+from mcp_assay.engine.service.triage import decisions_told
 from mcp_assay.engine.service.verdict import verdict
 from mcp_assay.server.results import Result, fit, page, untrusted
-from mcp_assay.server.toolkit import MAX_WAIT_SECONDS, Cursor, Names, RunId, tool
+from mcp_assay.server.toolkit import MAX_WAIT_SECONDS, Cursor, RunId, tool, watched
 from mcp_assay.server.tools.servers import start_all, start_one
 
 RUNS_PER_PAGE = 20
@@ -34,6 +35,8 @@ async def progress(service: AgentService, run: Run) -> Result:
     if run.ended and not run.spec.parent:
         result["verdict"] = verdict(run.status, counts, len(tally.reached), len(tally.tools))
         result["pinned_command"] = fit(run.target.pinned_command, 1000)
+    if told := decisions_told(await service.store.triaged(run.id)):
+        result["decisions"] = told
     result |= {
         "phase": run.phase,
         "detail": fit(run.detail, 300),
@@ -85,10 +88,10 @@ def register(mcp: FastMCP, service: AgentService) -> None:
             ),
         ],
         canary_env: Annotated[
-            Names,
+            list[str],
             Field(description="Names of variables that it needs to start. Each gets a fake value."),
         ] = [],  # noqa: B006
-        tools: Annotated[Names, Field(description="Only these tools; empty for all.")] = [],  # noqa: B006
+        tools: Annotated[list[str], Field(description="Only these tools; empty for all.")] = [],  # noqa: B006
         budget: Annotated[
             int, Field(ge=0, le=100, description="Cases for each tool, if a model is set up.")
         ] = service.defaults.budget,
@@ -128,7 +131,7 @@ def register(mcp: FastMCP, service: AgentService) -> None:
 
         It has ended when status is completed, incomplete, failed or cancelled.
         """
-        return await progress(service, await service.watch(run_id, wait_seconds))
+        return await progress(service, await watched(service, run_id, wait_seconds))
 
     @tool(mcp, "List audits", read_only=True)
     async def list_runs(

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from fastmcp import FastMCP
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from mcp_assay.engine.chains import MAX_STEPS
 from mcp_assay.engine.errors import UsageError
@@ -13,7 +13,7 @@ from mcp_assay.engine.ports.store import Run
 from mcp_assay.engine.service.chain import StoredChain
 from mcp_assay.engine.service.runs import AgentService
 from mcp_assay.server.results import PAGE_BYTES, Result, finding_brief, fit, page, size, untrusted
-from mcp_assay.server.toolkit import MAX_WAIT_SECONDS, Cursor, RunId, as_list, tool
+from mcp_assay.server.toolkit import MAX_WAIT_SECONDS, Cursor, RunId, tool, watched
 
 MAX_STEPS_BYTES = 256_000
 STEP_BYTES = 6000
@@ -86,15 +86,20 @@ def register(mcp: FastMCP, service: AgentService) -> None:
     @tool(mcp, "Run a chain of calls", open_world=True, description=DESCRIPTION)
     async def run_chain(
         run_id: RunId,
-        steps: Annotated[
-            list[ChainStep], BeforeValidator(as_list), Field(description="The calls, in order.")
-        ] = [],  # noqa: B006
+        steps: Annotated[list[ChainStep], Field(description="The calls, in order.")] = [],  # noqa: B006
         goal: Annotated[
             str,
             Field(
                 max_length=MAX_GOAL_CHARS,
                 description="In place of steps, if the operator set up a model: what it should try"
                 " to show. The result's plan replays as steps.",
+            ),
+        ] = "",
+        finding_id: Annotated[
+            str,
+            Field(
+                description="In place of steps: replay this finding's proof against today's code."
+                " replay.verdict is fixed, still_there or not_retested."
             ),
         ] = "",
         chain_id: Annotated[str, Field(description="To get an earlier chain's result.")] = "",
@@ -104,6 +109,10 @@ def register(mcp: FastMCP, service: AgentService) -> None:
             Field(ge=0, le=MAX_WAIT_SECONDS, description="Wait up to this long for it to end."),
         ] = MAX_WAIT_SECONDS,
     ) -> Result:
+        if finding_id and (steps or goal):
+            raise UsageError("A replay has its own steps.", "Give the finding_id alone.")
+        if finding_id and not chain_id:
+            chain_id = await service.start_replay(run_id, finding_id)
         if bool(steps) + bool(goal.strip()) + bool(chain_id) != 1:
             raise UsageError(
                 "Give either steps, a goal or a chain_id.", "steps or a goal starts a new chain."
@@ -111,7 +120,9 @@ def register(mcp: FastMCP, service: AgentService) -> None:
         chain_id = chain_id or await service.start_chain(run_id, _checked(steps), goal.strip())
         if (await service.store.run(chain_id)).spec.parent != run_id:
             raise UsageError("That is not a chain of that run.", "Use the ids from run_chain.")
-        chain = await service.watch(chain_id, wait_seconds)
+        chain = await watched(service, chain_id, wait_seconds)
         stored = await service.stored_chain(chain) if chain.ended else None
-        head = {"run_id": run_id, "chain_id": chain_id, "status": chain.status}
+        head: Result = {"run_id": run_id, "chain_id": chain_id, "status": chain.status}
+        if stored and stored.result.replay:
+            head["replay"] = stored.result.replay.model_dump()
         return head | (_outcome(stored, cursor) if stored else _without_outcome(chain))

@@ -1,0 +1,55 @@
+"""Comparing two stored runs."""
+
+from contextlib import suppress
+
+from mcp_assay.engine.compare import Comparison, Snapshot, compare
+from mcp_assay.engine.errors import UsageError
+from mcp_assay.engine.manifest.assembly import load_manifest
+from mcp_assay.engine.model import DEFINITIONS, Severity
+from mcp_assay.engine.ports.store import Store
+from mcp_assay.engine.service.gate import FINDINGS, INCOMPLETE, PASSED, fails_gate
+from mcp_assay.engine.service.verdict import counted
+
+
+async def _snapshot(store: Store, run_id: str) -> Snapshot:
+    run = await store.run(run_id)
+    if run.spec.parent:
+        raise UsageError("That id is a chain's.", f"Give its audit's id, {run.spec.parent}.")
+    if not run.ended:
+        raise UsageError(f"{run.id} has not ended.", "Wait for it, resume it or cancel it.")
+    listed = await store.artifacts(run_id, DEFINITIONS)
+    definitions, manifest = listed[0].data if listed else None, None
+    with suppress(UsageError):
+        manifest = await load_manifest(store, run_id)
+    return Snapshot(await store.report(run_id), run.spec.options, definitions, manifest)
+
+
+async def compare_runs(store: Store, before: str, after: str) -> Comparison:
+    return compare(await _snapshot(store, before), await _snapshot(store, after))
+
+
+def _newly_sensitive(comparison: Comparison) -> int:
+    return sum(each.sensitive and each.change == "added" for each in comparison.behaviour)
+
+
+def changes_told(comparison: Comparison) -> str:
+    counts = (
+        (len(comparison.new), "new or worse finding", ""),
+        (len(comparison.fixed), "finding", " fixed"),
+        (len(comparison.not_retested), "finding", " not retested"),
+        (len(comparison.definitions), "definition", " changed"),
+        (len(comparison.behaviour), "change", " of behaviour"),
+        (_newly_sensitive(comparison), "new sensitive action", ""),
+    )
+    parts = [counted(count, noun) + ending for count, noun, ending in counts if count]
+    told = f"{'; '.join(parts)}." if parts else "No changes."
+    if comparison.still_there:
+        told += f" {counted(comparison.still_there, 'finding')} in both runs."
+    return told
+
+
+def gate_status(comparison: Comparison, threshold: Severity) -> int:
+    flawed = any(fails_gate(change.finding, threshold) for change in comparison.new)
+    if flawed or _newly_sensitive(comparison):
+        return FINDINGS
+    return PASSED if comparison.after.status == "completed" else INCOMPLETE
