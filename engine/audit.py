@@ -138,7 +138,7 @@ class Audit:
     async def _examine(self, operation: Operation, bench: Bench, unit: Unit) -> None:
         name = one_line(operation.name)
         examination, cut_short = None, ""
-        is_called = self.calls_tools and not self._spares(operation)
+        is_called = self.calls_tools and not self.subject.spares(operation)
         try:
             if is_called:
                 recipe = self.reach.recipes.get(operation.name)
@@ -166,14 +166,6 @@ class Audit:
             unit.unreached.append(why_unreached(name, recipe, is_called))
         unit.notes += _asked(f"During calls of {name}", self.subject.asked.get(operation.name, ()))
         unit.coverage += coverage_of(name, bench, examination, bool(cut_short))
-
-    def _spares(self, operation: Operation) -> bool:
-        """What a remote server deletes is real, so that takes the operator's naming the tool."""
-        return (
-            self.subject.target.execution.regime == "remote"
-            and manner(operation) == Manner.DELETES
-            and operation.name not in self.subject.options.tools
-        )
 
     async def _cross(self, bench: Bench, unit: Unit) -> None:
         try:

@@ -27,6 +27,7 @@ from mcp_assay.engine.ports.target import (
     Site,
     Target,
 )
+from mcp_assay.engine.reach.roles import Manner, manner
 from mcp_assay.engine.trial import Exchange, Trial
 from mcp_assay.engine.world import TOKEN, World, new_token, new_unique
 
@@ -59,6 +60,14 @@ class Subject:
     def isolated(self) -> bool:
         execution = self.target.execution
         return execution.regime in ("bubblewrap", "docker") and not execution.network
+
+    def spares(self, operation: Operation) -> bool:
+        """What a remote server deletes is real, so that takes the operator's naming the tool."""
+        return (
+            self.target.execution.regime == "remote"
+            and manner(operation) == Manner.DELETES
+            and operation.name not in self.options.tools
+        )
 
 
 class Session:
@@ -233,6 +242,8 @@ class Session:
         except Unresolved as error:
             return Exchange(step, operation, step.arguments, Reply("blocked", str(error)), [])
         reason = guard.refusal(arguments, self.world)
+        if operation and self.subject.spares(operation):
+            reason = "a remote server's tool that deletes is called only if --tools names it"
         if reason or operation is None:
             reply = Reply("blocked", f"Not sent: {reason or 'the target has no such tool'}.")
             return Exchange(step, operation, arguments, reply, [])

@@ -5,7 +5,10 @@ import json
 
 import pytest
 
+from mcp_assay.adapters.target.open import open_target
+from mcp_assay.engine.chains import run_chain
 from mcp_assay.engine.model import AuditOptions, Step
+from mcp_assay.engine.request import TargetRequest
 from mcp_assay.server.cli import main
 from tests.contract.http.conftest import (
     AUTH,
@@ -192,3 +195,13 @@ async def test_a_skipped_check_sends_nothing_of_its_own(listen):
     server.seen.clear()
     await audited(AuditOptions(skip_checks=["missing-auth"]), url=server.url, headers=AUTH)
     assert {one.headers["authorization"] for one in server.seen} == {AUTH["Authorization"], None}
+
+
+async def test_a_chain_does_not_delete_on_a_remote_server_either(listen, tmp_path):
+    server = listen()
+    request = TargetRequest(url=server.url, cwd=str(tmp_path), probe=True)
+    steps = [Step(tool="echo", arguments={"word": "a"}), Step(tool="delete_note")]
+    async with open_target(request, tmp_path, print) as target:
+        result = await run_chain(target, AuditOptions(), steps)
+    assert [step.outcome for step in result.steps] == ["ok", "blocked"]
+    assert server.called() == ["echo"]
