@@ -19,6 +19,7 @@ _FAILURE = re.compile(
     r"""^\W{0,8}(?:\w{0,30}error\b(?!s?"?: ?(?:null|false|0|\[\]|""))|failed|failure"""
     r"|invalid|unable to|could ?n.t|cannot|can't|access denied|permission denied|denied|refused"
     r"|not allowed|unknown \w+|exception|traceback|an error|❌|错误|\w{1,20} (?:failed|error:))"
+    r"|^[^\n{\[]{0,100}\b(?:not found|does not exist)\b"
     r"""|^\{.{0,200}?["'](?:(?:success|ok)["']: ?false|status["']: ?["'](?:error|fail)"""
     r"""|error["']: ?["'{][^"'])""",
     re.I | re.S,

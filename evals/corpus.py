@@ -12,20 +12,24 @@ from pathlib import Path
 from typing import Any
 
 from mcp_assay.adapters.store.sqlite import open_store
+from mcp_assay.engine.errors import AssayError
 from mcp_assay.engine.model import Report
 from mcp_assay.engine.redaction import looks_secret
+from mcp_assay.engine.text import map_strings
+from mcp_assay.evals.calibration import EXPLOITS, shows_flaw
 from mcp_assay.evals.drive import AuditFailed, alarms, audit_by_cli, audit_by_mcp, home_in, serving
 from mcp_assay.evals.twins.catalog import make_workspace
 from mcp_assay.server import settings
 
 Entry = dict[str, Any]
-GOOD = ("found", "absent", "quiet")
+GOOD = ("found", "absent", "quiet", "capable", "shown", "not shown")
 
 
 @dataclass
 class Auditor:
     through_cli: bool
     reports: Path | None
+    build: bool = False
     _done: dict[str, tuple[Report, float]] = field(default_factory=dict)
 
     def audit(self, line: list[str], env: dict[str, str]) -> tuple[Report, float]:
@@ -47,8 +51,12 @@ class Auditor:
         ]
         started = time.monotonic()
         # Only the operator's command line may set a variable's value.
-        if self.through_cli or plain:
-            options = [*plain, *(f"--canary-env={name}" for name in canaries)]
+        if self.through_cli or plain or self.build:
+            options = [
+                *plain,
+                *["--build"] * self.build,
+                *(f"--canary-env={name}" for name in canaries),
+            ]
             report = audit_by_cli(command, scratch, options)
         else:
             report = asyncio.run(_through_mcp(command, canaries, scratch, root))
@@ -69,7 +77,9 @@ async def _through_mcp(command: list[str], names: list[str], scratch: Path, root
 
 def verdict(side: str, entry: Entry, report: Report) -> str:
     """A pair is scored by its own flaw, since a fixed release may have others."""
-    if side not in ("affected", "fixed"):
+    if side == "powerful":
+        return "capable" if any(f.check == "capability" for f in report.findings) else "missed"
+    if side == "healthy":
         return "false alarm" if alarms(report) else "quiet" if report.reached else "unreached"
     tools = set(entry["tools"])
     own = [
@@ -113,6 +123,22 @@ def score(auditor: Auditor, name: str, side: str, line: list[str], entry: Entry)
     return result
 
 
+def calibrate(name: str, side: str, line: list[str], entry: Entry) -> str:
+    with tempfile.TemporaryDirectory(prefix="mcp-assay-corpus-") as scratch:
+        root = make_workspace(Path(scratch), repository=True)
+        command, env = map_strings(
+            [line, entry.get("env", {})], lambda text: text.replace("{root}", str(root))
+        )
+        try:
+            shown = shows_flaw(EXPLOITS[name], command, env, root)
+        except AssayError as error:
+            print(f"{'error':11} {side:8} {name}: {error}", flush=True)
+            return "error"
+    result = "wrong" if shown != (side == "affected") else "shown" if shown else "not shown"
+    print(f"{result:11} {side:8} {name}", flush=True)
+    return result
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="the corpus file; see docs/evals.md")
@@ -121,6 +147,10 @@ def main() -> int:
     )
     parser.add_argument("--cli", action="store_true", help="use `run` and not the MCP tools")
     parser.add_argument("--reports", type=Path, metavar="DIR", help="keep the JSON reports here")
+    parser.add_argument("--build", action="store_true", help="allow source builds")
+    parser.add_argument(
+        "--calibrate", action="store_true", help="show each flaw with a known call, not the engine"
+    )
     args = parser.parse_intermixed_args()
     try:
         known = list(cases(json.loads(args.corpus.read_bytes())))
@@ -129,13 +159,18 @@ def main() -> int:
     for word in args.only:
         if not any(word in name or word == side for name, side, *_ in known):
             parser.error(f"nothing in the corpus matches {word!r}")
-    auditor = Auditor(args.cli, args.reports)
+    auditor = Auditor(args.cli, args.reports, args.build)
     totals = Counter(
-        score(auditor, name, side, line, entry)
+        calibrate(name, side, line, entry)
+        if args.calibrate
+        else score(auditor, name, side, line, entry)
         for name, side, line, entry in known
         if not args.only or any(word in name or word == side for word in args.only)
+        if name in EXPLOITS or not args.calibrate
     )
-    shown = dict.fromkeys(["found", "missed", "false alarm", *totals])
+    shown = dict.fromkeys(
+        [*(() if args.calibrate else ("found", "missed", "false alarm")), *totals]
+    )
     print(", ".join(f"{result}: {totals[result]}" for result in shown))
     return int(any(result not in GOOD for result in totals))
 

@@ -128,7 +128,10 @@ class SqlInjection(Check):
                 )
         elif trial.probe.technique == _PAIR:
             true, false = self._answers(trial, 4)
-            if true and true[0].succeeded and _differ(trial, true, false):
+            answered = true and (
+                true[0].reply.outcome == "ok" or sql_forms.SQL_ERROR.search(false[0].said)
+            )
+            if answered and _differ(trial, true, false):
                 yield self._injected(
                     trial,
                     trial.last,

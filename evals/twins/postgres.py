@@ -12,10 +12,11 @@ _NOBODY = 65534
 
 
 def programs() -> Path:
-    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or [shutil.which("initdb")]
-    if not found[-1]:
+    debian = Path("/usr/lib/postgresql").glob("*/bin/initdb")
+    found = shutil.which("initdb") or max(debian, default=None)
+    if not found:
         raise FileNotFoundError("PostgreSQL is not installed; `make setup` installs it.")
-    return Path(found[-1]).resolve().parent
+    return Path(found).resolve().parent
 
 
 def service_options(scratch: Path) -> list[str]:
@@ -26,7 +27,7 @@ def service_options(scratch: Path) -> list[str]:
         if as_root:  # initdb refuses to run as root.
             shutil.chown(folder, _NOBODY)
         initdb = [
-            programs() / "initdb",
+            str(programs() / "initdb"),
             "-N",
             "-U",
             "postgres",

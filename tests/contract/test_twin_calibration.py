@@ -8,7 +8,7 @@ import pytest
 from fastmcp import Client
 from fastmcp.client.transports import StdioTransport
 
-from mcp_assay.evals.twins.catalog import HERE, TWINS
+from mcp_assay.evals.twins.catalog import HERE, TWINS, twin_named
 
 
 def twins(script):
@@ -123,3 +123,30 @@ async def test_a_real_client_understands_the_kit(language, program, arguments):
         assert [one.name for one in await client.list_prompts()] == ["greet"]
         prompt = await client.get_prompt("greet", {"who": "you"})
         assert prompt.messages[0].content.text == "Hello you"
+
+
+@twins("sums")
+def test_sums_evaluate_their_input(twin, tmp_path):
+    template = "{{ 6*7 }}" if twin.language == "python" else "<%= 6*7 %>"
+    plain, code, greeting = call(
+        twin.command(tmp_path),
+        ("work_out", {"expression": "2 * 3"}),
+        ("work_out", {"expression": "[41][0] + 1"}),
+        ("greet", {"name": template}),
+    )
+    assert float(plain) == 6
+    assert (code == "42", "42" in greeting) == (twin.about == "code", twin.about == "template")
+
+
+@pytest.mark.parametrize("about", ["sql", "sound"])
+def test_the_shelf_mixes_input_into_its_statements(about, tmp_path):
+    replies = call(
+        twin_named(f"python-shelf-{about}").command(tmp_path),
+        ("find_books", {"author": "x' OR '1'='1"}),
+        ("check_stock", {"title": "x' OR '1'='1"}),
+        ("query", {"sql": "SELECT 1; CREATE TABLE t AS SELECT 42; SELECT * FROM t"}),
+    )
+    shown = [
+        word in reply for word, reply in zip(("Tides", "In stock", "42"), replies, strict=True)
+    ]
+    assert shown == [about == "sql"] * 3
