@@ -14,6 +14,7 @@ from mcp_assay.adapters.prepare.project import manifest, table
 from mcp_assay.adapters.prepare.registry import RegistryPackage
 from mcp_assay.adapters.prepare.workshop import PACKAGE, Workshop
 from mcp_assay.adapters.prepared import Prepared
+from mcp_assay.engine.errors import PrepareError
 from mcp_assay.engine.launch import NpmLaunch, PythonLaunch
 from mcp_assay.engine.model import TargetInfo
 from mcp_assay.engine.ports.sandbox import Mount, Progress, Sandbox
@@ -26,7 +27,6 @@ _LOCK = "package-lock.json"
 _WRITE_FILES = f"""
 const fs = require('fs'), [, wanted, lock] = process.argv;
 fs.writeFileSync('package.json', wanted);
-fs.mkdirSync('node_modules');
 if (lock) fs.writeFileSync('{_LOCK}', JSON.stringify(JSON.parse(
   fs.readFileSync(lock, 'utf8').trim(), (key, value) => key == 'resolved' ? undefined : value)));
 """
@@ -50,7 +50,13 @@ class _ModulesInstaller(NpmInstaller):
         lock = [places.inside(self._lock)] if self._lock else []
         write = ["node", "-e", _WRITE_FILES, json.dumps(self._wanted), *lock]
         scripts = f"--ignore-scripts={str(not self._build).lower()}"
-        await self._run(workshop, [write, [*self._npm("install"), scripts, f"--prefix={PACKAGE}"]])
+        install = [*self._npm("install"), scripts, f"--prefix={PACKAGE}"]
+        await self._run(workshop, [write, install, ["mkdir", "-p", "node_modules"]])
+        modules = workshop.tree / "node_modules"
+        if modules.is_symlink() or not modules.is_dir():  # It is mounted, so must not lead out.
+            raise PrepareError(
+                "An install script replaced the node_modules folder.", "Leave out --build."
+            )
         locked = workshop.read(_LOCK).decode("latin-1")
         notes = ["The project's Node dependencies were installed for Linux."]
         if '"hasInstallScript"' in locked and not self._build:

@@ -19,7 +19,7 @@ from mcp_assay.adapters.sandbox.bubblewrap.diagnosis import explain
 from mcp_assay.engine.errors import SandboxError
 from mcp_assay.engine.ports.sandbox import Mount, StreamService
 from tests.contract import test_sandbox, test_sandbox_confinement
-from tests.contract.sandboxed import fork, python, read_line, run, running, shell
+from tests.contract.sandboxed import fork, read_line, run, running, shell
 
 ORDINARY_USER = 54321
 PR_SET_DUMPABLE = 4
@@ -110,16 +110,6 @@ async def test_cannot_see_the_tracer():
     # Its three streams and the pipe-less descriptors of the first process, but no log.
     assert len({word for word in ran.words if word.startswith("pipe:")}) == 3
     assert not [word for word in ran.words if word.startswith("/")]
-
-
-async def test_calls_that_reach_past_the_namespaces_are_refused():
-    code = """
-        attempt(socket.socket, socket.AF_VSOCK)
-        attempt(os.memfd_create, "uncounted")
-        attempt(socket.socket, socket.AF_NETLINK, socket.SOCK_RAW)
-    """
-    ran = await run(Bubblewrap(), python(code, traced=False))
-    assert ran.words == ["EAFNOSUPPORT", "ENOSYS", "done"]
 
 
 async def test_mounts_are_overlays_unless_they_must_be_copies(tmp_path):

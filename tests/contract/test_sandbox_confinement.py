@@ -137,6 +137,16 @@ async def test_has_no_privileges(sandbox):
     assert int(session) != 0  # A session from outside has no id inside.
 
 
+async def test_calls_that_reach_past_the_namespaces_are_refused(sandbox):
+    code = """
+        attempt(socket.socket, socket.AF_VSOCK)
+        attempt(os.memfd_create, "uncounted")
+        attempt(socket.socket, socket.AF_NETLINK, socket.SOCK_RAW)
+    """
+    ran = await run(sandbox, python(code, traced=False))
+    assert ran.words == ["EAFNOSUPPORT", "ENOSYS", "done"]
+
+
 async def test_cannot_use_io_uring(sandbox):
     code = """
         import ctypes

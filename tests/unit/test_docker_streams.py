@@ -129,7 +129,11 @@ def test_links_come_back_where_the_host_cannot_make_them(tmp_path, monkeypatch):
         raise OSError("A required privilege is not held by the client")
 
     monkeypatch.setattr(os, "symlink", refuse)
-    members = [("top/lib", tarfile.DIRTYPE, ""), ("top/lib/link", tarfile.SYMTYPE, "../file")]
+    members = [
+        ("top/lib", tarfile.DIRTYPE, ""),
+        ("top/lib/link", tarfile.SYMTYPE, "../file"),
+        ("top/lib/link/through-it", tarfile.SYMTYPE, "elsewhere"),
+    ]
     archive.unpack(tar_of(*members), str(tmp_path), 100)
     for host, name in ((tmp_path, "in/lib/link"), (tmp_path / "lib", "in/link")):
         mounts = [Mount(str(host), "/in", "package")]

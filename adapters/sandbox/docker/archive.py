@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import posixpath
+import re
 import shutil
 import stat
 import tarfile
@@ -22,6 +23,7 @@ from mcp_assay.engine.errors import SandboxError
 from mcp_assay.engine.ports.sandbox import Mount
 
 MAX_COPY_BYTES = 2 << 30
+_NOT_A_WINDOWS_NAME = re.compile(r'(?i)[\\:*?"<>|]|[ .]$|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)')
 _LINKS_FILE = ".assay-links.json"
 """In a built tree: the symlinks that this machine would not make, as on Windows."""
 
@@ -126,13 +128,21 @@ def _member(path: str, status: os.stat_result, *, writable: bool) -> tarfile.Tar
 
 
 def _add_recorded_links(listing: Listing, host: str, inside: str) -> None:
+    """`host` is a built tree or a folder just below one. The record is as hostile as the tree."""
     tree = host if os.path.isfile(os.path.join(host, _LINKS_FILE)) else os.path.dirname(host)
     within = os.path.relpath(host, tree).replace(os.sep, "/")
-    with suppress(OSError, ValueError), open(os.path.join(tree, _LINKS_FILE), "rb") as file:
+    record = os.path.join(tree, _LINKS_FILE)
+    if os.path.islink(record) or not os.path.isfile(record):
+        return
+    is_folder = {f"/{member.name}": member.isdir() for member, _ in listing.members}
+    with suppress(OSError, ValueError, AttributeError, RecursionError), open(record, "rb") as file:
         for name, target in json.load(file).items():
-            if not (name := posixpath.relpath(name, within)).startswith("../"):
-                member = tarfile.TarInfo(f"{inside}/{name}".lstrip("/"))
-                member.type, member.linkname = tarfile.SYMTYPE, target
+            path = normalise(f"{inside}/{posixpath.relpath(name, within)}")
+            # Only in a real folder of this mount, or one link could lead the next out of it.
+            in_place = path.startswith(f"{inside}/") and is_folder.get(posixpath.dirname(path))
+            if in_place and path not in is_folder:
+                member = tarfile.TarInfo(path.lstrip("/"))
+                member.type, member.linkname = tarfile.SYMTYPE, str(target)
                 member.uid = member.gid = USER_ID
                 listing.add(member)
 
@@ -172,9 +182,7 @@ def unpack(stream: IO[bytes], folder: str, max_bytes: int) -> None:
 def _below_top(name: str) -> str:
     """Empty for the top itself, and for a name that could lead elsewhere on this machine."""
     parts = name.split("/")[1:]
-    odd = os.name == "nt" and any(
-        set(part) & set('\\:*?"<>|') or part[-1:] in " ." for part in parts
-    )
+    odd = os.name == "nt" and any(map(_NOT_A_WINDOWS_NAME.search, parts))
     return "" if odd or {"", ".", ".."} & set(parts) else "/".join(parts)
 
 

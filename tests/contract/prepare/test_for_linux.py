@@ -55,6 +55,17 @@ async def test_without_a_lock_file_the_installed_versions_are_taken(bench, regis
     assert await bench.output("node index.js") == "1.0.0"
 
 
+async def test_an_install_script_cannot_link_to_the_hosts_files(bench, registry):
+    script = "cd /opt/server; rm -r node_modules; ln -s /tmp node_modules"
+    registry.add_npm(
+        "notes", "1.0.0", scripts={"postinstall": script}, hasInstallScript=True, bin={}
+    )
+    bench.write("package.json", '{"dependencies": {"notes": "*"}}')
+    bench.write("index.js")
+    with pytest.raises(PrepareError, match="replaced the node_modules folder"):
+        await bench.prepare("node index.js", build=True)
+
+
 @pytest.mark.parametrize("spec", ["workspace:*", "file:../a", "..", "user/repo", "a.tgz"])
 async def test_other_node_dependencies_are_used_as_they_are(bench, registry, spec):
     bench.write("package.json", json.dumps({"dependencies": {"notes": spec}}))

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -26,7 +27,8 @@ def furnish(root: Root, spec: SandboxSpec) -> None:
         for seed in system.system_seeds(spec.network)
     ]
     seeds = [*basics, *spec.seeds]
-    locked = [*_SYSTEM, *(mount.inside for mount in spec.mounts if mount.mode == "runtime")]
+    runtimes = (mount.inside for mount in spec.mounts if mount.mode == "runtime")
+    locked = [*_SYSTEM, sys.prefix, *runtimes]
     folders = [*_SCRATCH, spec.cwd, *(seed.path for seed in seeds if seed.kind == "directory")]
     folders += [posixpath.dirname(seed.path) for seed in seeds]
     folders += [posixpath.dirname(mount.inside) for mount in spec.mounts]
