@@ -55,6 +55,9 @@ class _Program:
         self.request = request
 
     def info(self) -> TargetInfo:
+        if self.request.allowed_paths is not None:
+            # A caller of the MCP tools is told now, and not by a worker after a poll.
+            self._local.require_entry()
         return self._local.info()
 
     async def prepare(self, info: TargetInfo, supply: Supply) -> Prepared:

@@ -10,18 +10,12 @@ import pytest
 
 from mcp_assay.evals.twins.catalog import twin_named
 from tests.e2e.faces import ASSAY
-
-PACKAGE = "@modelcontextprotocol/inspector@2.12.0"
+from tests.e2e.peers import installed, offline
 
 
 @pytest.fixture
 def inspector():
-    folder = Path(os.environ["MCP_ASSAY_CACHE"]).with_name("mcp-inspector-2.12.0")
-    if not (folder / "installed").exists():
-        flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--prefix", folder]
-        subprocess.run(["npm", "install", *flags, PACKAGE], check=True, capture_output=True)
-        (folder / "installed").touch()
-    return folder / "node_modules/.bin/mcp-inspector"
+    return installed("@modelcontextprotocol/inspector", "2.12.0") / "mcp-inspector"
 
 
 def test_one_shot_calls_drive_an_audit_to_its_end(inspector, tmp_path, assay_home):
@@ -33,16 +27,14 @@ def test_one_shot_calls_drive_an_audit_to_its_end(inspector, tmp_path, assay_hom
         "env": {"MCP_ASSAY_HOME": str(assay_home), "MCP_ASSAY_CACHE": str(tmp_path / "cache")},
     }
     (tmp_path / "config.json").write_text(json.dumps({"mcpServers": {"assay": server}}))
-    offline = ["bwrap", "--unshare-net", "--ro-bind", "/", "/", "--dev", "/dev"]
-    for writable in ("/proc", tmp_path, assay_home.parent):
-        offline += ["--bind", writable, writable]
+    confined = offline(tmp_path, assay_home.parent)
 
     def call(name, **arguments):
         words = ["--config", "config.json", "--server", "assay", "--method", "tools/call"]
         words += ["--tool-name", name, "--tool-arg", *(f"{k}={v}" for k, v in arguments.items())]
         env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "TMPDIR": str(tmp_path)}
         output = subprocess.check_output(
-            [*offline, inspector, "--cli", *words], cwd=tmp_path, env=env
+            [*confined, inspector, "--cli", *words], cwd=tmp_path, env=env
         )
         return json.loads(output)["structuredContent"]
 

@@ -142,7 +142,7 @@ async def test_errors_say_what_to_do_next(tmp_path):
             ("list_findings", {"run_id": "x"}, "no run 'x'"),
             ("cancel_audit", {"run_id": "x"}, "no run 'x'"),
             ("run_chain", {"run_id": "x", "steps": [{"tool": "t"}]}, "no run 'x'"),
-            ("run_chain", {"run_id": run_id}, "either steps or a chain_id"),
+            ("run_chain", {"run_id": run_id}, "either steps, a goal or a chain_id"),
             ("run_chain", {"run_id": run_id, "steps": [{"tool": "t"}] * 26}, "at most 25"),
             ("run_chain", {"run_id": run_id, "chain_id": run_id}, "not a chain of that run"),
             ("get_finding", {"finding_id": "x"}, "no finding 'x'. list_findings"),
