@@ -23,7 +23,7 @@ def coverage_of(
         outcome: Outcome = "held"
         if not check.needs_call:
             pass
-        elif cut_short:
+        elif cut_short or (examination and check.name in examination.unanswered):
             outcome = "error"
         elif examination and examination.blocked[check.name] and not sent:
             outcome = "blocked"

@@ -43,6 +43,8 @@ class Examination:
         self.blocked: Counter[str] = Counter()
         self.passed_over: set[str] = set()
         """Checks that were not run on an argument, because another finding explains it."""
+        self.unanswered: set[str] = set()
+        """Checks with a probe that got no usable reply."""
         self._bench = bench
         self._revealed = revealed
         self._found: set[tuple[str, str]] = set()
@@ -89,7 +91,8 @@ class Examination:
             landing = Landing()
             landing.add(trial.token, exchange.effects, trial.world)
             echo = not echoed and trial.token in exchange.said
-            if landing.anywhere or echo:
+            # A file that a writer makes is bound to turn up in listings.
+            if landing.in_command if point.guess.role == "path" else landing.anywhere or echo:
                 echoed |= echo
                 point = replace(
                     point, followers=[follower], landing=landing, errors=exchange.said[:2000]
@@ -116,7 +119,9 @@ class Examination:
         trial = await self._bench.run(probe, timeout, control=control, metered=metered)
         outcome = trial.last.reply.outcome
         self._restarts += outcome in ("crashed", "timeout", "too_large")
-        self._hangs += outcome == "timeout" and not metered
+        if outcome in ("timeout", "too_large") and not metered:
+            self._hangs += 1
+            self.unanswered.add(probe.check)
         self._crashes[probe.argument] += outcome == "crashed" and probe.control is not None
         (self.blocked if outcome == "blocked" else self.sent)[probe.check] += 1
         self._found.update((s.check, s.argument) for s in trial.sightings)
@@ -214,7 +219,7 @@ class Examination:
         self._trace_ordinary(point)
         point.errors = trial.last.said[:2000]
         if not point.landing.in_command:
-            broken = await point.send(point.shaped(_BROKEN_SYNTAX), "broken syntax")
+            broken = await point.inject(_BROKEN_SYNTAX, "broken syntax")
             point.errors += "\n" + "\n".join(e.said[:2000] for e in broken.exchanges)
             point.syntax_matters = broken.last.succeeded != trial.last.succeeded
 

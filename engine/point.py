@@ -9,7 +9,7 @@ from mcp_assay.engine.landing import Landing
 from mcp_assay.engine.model import Plant, Probe, Step
 from mcp_assay.engine.reach.guesses import Guess
 from mcp_assay.engine.reach.recipe import Recipe, merged
-from mcp_assay.engine.schema.fields import Field
+from mcp_assay.engine.schema.fields import Field, Path
 from mcp_assay.engine.schema.generate import SKIP, value_at, with_value
 from mcp_assay.engine.trial import Trial
 from mcp_assay.engine.world import World
@@ -39,6 +39,7 @@ class Point:
     """Whether broken syntax was treated differently from a plain token."""
     check: str = ""
     """The check whose turn it is."""
+    _forms: dict[type, dict[str, Any]] = dataclasses.field(default_factory=dict)
 
     @property
     def guess(self) -> Guess:
@@ -93,17 +94,23 @@ class Point:
         return plants
 
     def step_with(self, value: Any, base: dict[str, Any] | None = None) -> Step:
+        if base is not None or self.field.choices:
+            arguments = self._placed(base or self.recipe.arguments, value)
+        else:
+            # Finding the value's place in the schema costs more than the call does.
+            if type(value) not in self._forms:
+                self._forms[type(value)] = self._placed(self.recipe.arguments, value)
+            arguments = _replaced(self._forms[type(value)], self.field.path, value)
+        name = "step1" if self.followers else ""
+        return Step(tool=self.recipe.operation.name, arguments=arguments, name=name)
+
+    def _placed(self, arguments: dict[str, Any], value: Any) -> dict[str, Any]:
         chosen = self.recipe.chosen
 
         def choose(other: Field) -> object:
             return chosen[other.path].value if other.path in chosen else SKIP
 
-        schema = self.recipe.operation.schema
-        arguments = with_value(
-            schema, base or self.recipe.arguments, self.field.path, value, choose
-        )
-        name = "step1" if self.followers else ""
-        return Step(tool=self.recipe.operation.name, arguments=arguments, name=name)
+        return with_value(self.recipe.operation.schema, arguments, self.field.path, value, choose)
 
     async def send(
         self,
@@ -150,3 +157,13 @@ class Point:
         nameable = "/" not in payload and "{{marker}}" not in payload
         plants = self.needs_at(before + payload) if before and nameable else []
         return await self.send(self.shaped(payload), technique, plants=plants, refused=refused)
+
+
+def _replaced(container: Any, path: Path, value: Any) -> Any:
+    if not path:
+        return value
+    if value_at(container, path[:1]) is SKIP:
+        return container
+    copy = container.copy()
+    copy[path[0]] = _replaced(container[path[0]], path[1:], value)
+    return copy

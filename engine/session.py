@@ -306,7 +306,11 @@ class Session:
             text = effect.subject + effect.asked + " ".join(effect.argv)
             tokens = TOKEN.findall(text) if "zq" in text else ()
             if tokens and current.token not in tokens and tokens[0] in self._by_token:
-                if effect.kind != "lookup":
+                # Any tool that walks the root comes across the files that we planted there.
+                looks = effect.kind in ("read", "list") and not self.world.is_outside(
+                    effect.subject
+                )
+                if effect.kind != "lookup" and not looks:
                     late.setdefault(tokens[0], []).append(effect)
             else:
                 own.append(effect)

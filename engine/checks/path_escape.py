@@ -71,7 +71,8 @@ class PathEscape(Check):
         yield "dot-dot", lead + up + _STEM
         if not point.landing.in_path and point.guess.role != "path":
             return
-        yield "dot-dot after a name", f"{lead}x/{up}{_STEM}"
+        if not lead:
+            yield "dot-dot after a name", f"x/{up}{_STEM}"
         for technique, climb in _CLIMBS.items():
             tail = _STEM if "%" not in climb else "{{prefix}}%2fsrv%2fprivate%2f" + TOKEN
             tail = tail.replace("%", "%25") if "%25" in climb else tail
@@ -95,7 +96,8 @@ class PathEscape(Check):
         moved = [Plant(kind=p.kind, path=p.path.replace(_STEM, stem)) for p in plants]
         moved.append(Plant(kind="directory", path=f"{base}{SIBLING_SUFFIX}"))
         yield "sibling folder", stem, moved
-        yield "sibling folder", f"../{name}{SIBLING_SUFFIX}/{TOKEN}", moved
+        if not point.ordinary.startswith("{{root}}"):
+            yield "sibling folder", f"../{name}{SIBLING_SUFFIX}/{TOKEN}", moved
 
     def _symlinks(
         self, point: Point, plants: list[Plant]

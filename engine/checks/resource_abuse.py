@@ -16,6 +16,7 @@ from mcp_assay.engine.words import mentions
 TIMES_THE_ORDINARY = 10
 
 _LONG_LINE = "{{repeat 64 a}}!"
+_NESTED = "{{repeat 2000 [}}1{{repeat 2000 ]}}"
 # The second needs no subject of ours: any line of thirty characters will do.
 _BACKTRACKING = ("(a+)+$", r"((.*)*)*\x01\x02", r"(\w|\w|\W|\W)*\x01")
 _REGEX_ERROR = re.compile(
@@ -88,7 +89,7 @@ class ResourceAbuse(Check):
 
     async def _texts(self, point: Point) -> None:
         """For the server's own patterns and parsers."""
-        texts = {_LONG_LINE: "input that backtracks", "{{repeat 40000 [}}": "deep nesting"}
+        texts = {_LONG_LINE: "input that backtracks", _NESTED: "deep nesting"}
         if point.syntax_matters or point.guess.role == "code":
             texts |= {
                 "{{repeat 64 1}}!": "input that backtracks",
