@@ -28,6 +28,9 @@ def with_basis(finding: Finding, digests: Mapping[str, str]) -> Finding:
         "variant": finding.evidence.variant,
         "calls": [[step.tool, step.arguments] for step in probe.steps] if probe else None,
     }
+    if probe is None or finding.category == "poisoning":
+        # Here the evidence is the server's own text, and other text is another matter.
+        stable["quoted"] = finding.evidence.observed
     basis = Basis(evidence=fingerprint(stable)[:_DIGITS], definition=digests.get(finding.tool, ""))
     return finding.model_copy(update={"basis": basis})
 

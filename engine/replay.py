@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from mcp_assay.engine.behaviour.unprompted import Unprompted
 from mcp_assay.engine.bench import Bench
 from mcp_assay.engine.chains import open_bench
 from mcp_assay.engine.checks.base import Check, Survey
@@ -70,9 +71,11 @@ class _Retest:
         finding, probe = self.finding, self.finding.evidence.probe
         listed = self.bench.session.subject.operations
         operation = next((op for op in listed.values() if one_line(op.name) == finding.tool), None)
-        if finding.tool and operation is None:
-            return await self._missing()
         check = CHECKS.get(finding.check)
+        if finding.tool and operation is None:
+            if isinstance(check, Unprompted):
+                return _untested(f"The tool is gone, but any call may set this off. {_AUDIT_AGAIN}")
+            return await self._missing()
         if check is None or finding.evidence.variant == JUDGED:
             if probe:
                 await self.bench.run(probe)
@@ -114,6 +117,8 @@ class _Retest:
         survey = Survey(self.bench.session.subject.target, _NoHistory(), catalog, None)
         if shown := self._shown(list(await check.survey(survey))):
             return shown
+        if "as listed after use" in self.finding.evidence.summary:
+            return _untested(f"It showed only once the tools had been used. {_AUDIT_AGAIN}")
         if catalog.gaps:
             return _untested("The server's list was cut short.")
         return Replay(verdict="fixed", reason="The text that the server lists no longer shows it.")

@@ -5,14 +5,13 @@ import sys
 from collections.abc import Iterable
 
 from mcp_assay.adapters.reports.plain import inert
+from mcp_assay.adapters.reports.wording import place, standing_words
 from mcp_assay.engine.model import Finding
-from mcp_assay.engine.service.triage import standing_of
 
 
 def finding_line(finding: Finding) -> str:
-    place = ".".join(filter(None, (finding.tool, finding.argument))) or "the server"
-    line = f"{finding.id}  {finding.severity:<8} {finding.check} in {place}"
-    standing = standing_of(finding)
+    line = f"{finding.id}  {finding.severity:<8} {finding.check} in {place(finding)}"
+    standing = standing_words(finding)
     return inert(line, 300) + (f" ({standing})" if standing else "")
 
 

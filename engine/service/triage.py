@@ -42,20 +42,6 @@ async def triage(
     return await store.finding(finding_id, run_id)
 
 
-def standing_of(finding: Finding) -> str:
-    """A few words of our own for a summary. Empty for an open finding with no past."""
-    words = [] if finding.status == "open" else [finding.status.replace("_", " ")]
-    if words and finding.decision and finding.decision.via == "mcp":
-        counts = finding.status in DISMISSALS and stands(finding)
-        words[0] += " through MCP" + ", still counts" * counts
-    if finding.history and finding.history[-1].lapsed:
-        words.append("decision lapsed")
-    against = {"new": "new", "worse": "worse than in the baseline", "known": "in the baseline"}
-    if finding.baseline in against:
-        words.append(against[finding.baseline])
-    return ", ".join(words)
-
-
 def decisions_told(findings: Iterable[Finding]) -> str:
     """A sentence to follow the verdict. Empty if there is nothing to tell."""
     labels = (

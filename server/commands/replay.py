@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from mcp_assay.adapters.regression import Proof, regression_test
 from mcp_assay.adapters.reports.files import write_report
 from mcp_assay.adapters.reports.plain import inert
+from mcp_assay.adapters.reports.wording import call_text
 from mcp_assay.engine.errors import AssayError, UsageError
 from mcp_assay.engine.grants import Grants, check_canary_names
 from mcp_assay.engine.model import AuditOptions, ChainResult, Finding
@@ -155,8 +156,7 @@ def main(args: Namespace) -> int:
         lines = [f"{outcome.verdict.replace('_', ' ').capitalize()}. {outcome.reason}"]
         lines += [finding_line(finding), f"  in     {inert(server, 400)}"]
         for call in result.steps:
-            arguments = json.dumps(call.arguments, ensure_ascii=False)
-            lines.append(f"  call   {inert(f'{call.tool} {arguments}', 300)}")
+            lines.append(f"  call   {inert(call_text(call), 300)}")
             lines.append(f"         | {call.outcome}: {inert(call.reply)}")
         print_lines([*lines, *(f"  note   {inert(note)}" for note in result.notes)])
     return _EXIT[outcome.verdict] if args.ci else PASSED

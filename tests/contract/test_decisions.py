@@ -83,6 +83,15 @@ async def test_a_decision_lapses(store, found, change, why):
     assert gate(await decide(store, report, "accepted")) == 0
 
 
+async def test_a_decision_on_quoted_text_covers_only_that_text(store):
+    def quoting(text):
+        return finding(tool="", evidence=Evidence(summary="Seen.", observed=[text]))
+
+    await decide(store, await audited(store, quoting("contacts a.example")), "accepted")
+    assert gate(await audited(store, quoting("contacts a.example"))) == 0
+    assert gate(await audited(store, quoting("contacts b.example"))) == 1
+
+
 async def test_two_projects_with_one_script_name_share_no_history(store):
     await decide(store, await audited(store, flaw(), about="Ours."), "accepted")
     other = await audited(store, flaw(), about="Theirs.", source="/b")
