@@ -98,6 +98,7 @@ class Audit:
     async def _list(self, bench: Bench) -> None:
         connection = await bench.session.connection()
         self._on_http = connection.door is not None
+        self._site = connection.site
         self.catalog = await connection.catalog()
         await bench.session.observe("start")
         listed = self.subject.operations = {op.name: op for op in self.catalog.operations}
@@ -189,12 +190,22 @@ class Audit:
         await self.lanes.close()
         unreached = [r.operation for r in self.reach.recipes.values() if not r.reached]
         target = self.subject.target
-        survey = Survey(target, self.journal, self.catalog, after, unreached, admission)
+        survey = Survey(
+            target,
+            self.journal,
+            self.catalog,
+            after,
+            unreached,
+            admission,
+            self.subject.options,
+            self._site,
+            await self.recorder.so_far(),
+        )
         for check in self.checks:
             self.lanes.add(await check.survey(survey))
         unit.gaps += self.catalog.gaps
         unit.notes += _asked("As it started", self.catalog.server_requests)
-        unit.artifacts.append(_definitions(self.catalog))
+        unit.artifacts += [_definitions(self.catalog), *survey.artifacts]
         if self.subject.stand_ins:
             programs = one_line(", ".join(self.subject.stand_ins))
             unit.notes.append(f"It started with stand-ins for missing programs: {programs}.")

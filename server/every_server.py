@@ -2,24 +2,23 @@
 
 import sys
 from argparse import Namespace
-from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TextIO
 
 from mcp_assay.adapters.hosts.entry import Server
-from mcp_assay.adapters.hosts.inventory import Inventory, take_inventory
+from mcp_assay.adapters.hosts.inventory import Inventory, config_identity, take_inventory
 from mcp_assay.adapters.hosts.requests import for_operator
 from mcp_assay.adapters.reports.json_report import json_text
 from mcp_assay.adapters.reports.plain import failure_text, inert
 from mcp_assay.adapters.reports.progress import live_progress
 from mcp_assay.adapters.reports.terminal import print_summary
+from mcp_assay.adapters.reports.wording import headline
 from mcp_assay.engine.errors import AssayError, StoreError, UsageError
 from mcp_assay.engine.model import AuditOptions, Report
 from mcp_assay.engine.request import TargetRequest
 from mcp_assay.engine.service.gate import FAILED, FINDINGS, INCOMPLETE, PASSED, exit_status
 from mcp_assay.engine.service.runs import Service
-from mcp_assay.engine.service.verdict import verdict
 from mcp_assay.server.baseline import baseline_of
 from mcp_assay.server.proxy.examples import recorded_examples
 from mcp_assay.server.reporting import summary_stream, write_reports
@@ -34,13 +33,19 @@ class Outcomes:
     reports: dict[str, Report] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     refused: dict[str, str] = field(default_factory=dict)
+    configs: dict[Path, Report] = field(default_factory=dict)
+    """What the servers of each config can do together."""
+
+    @property
+    def reported(self) -> list[Report]:
+        return [*self.reports.values(), *(r for r in self.configs.values() if r.findings)]
 
 
 def reports_by_config(inventory: Inventory, outcomes: Outcomes) -> dict[Path, list[Report]]:
     """The runs of the servers that one agent has together."""
     together: dict[Path, dict[str, Report]] = {}
     for server in inventory.servers:
-        if not server.disabled and server.id in outcomes.reports:
+        if not server.left_out and server.id in outcomes.reports:
             together.setdefault(server.file.path, {})[server.id] = outcomes.reports[server.id]
     return {path: list(reports.values()) for path, reports in together.items()}
 
@@ -84,7 +89,15 @@ async def _audit_each(
             if report.status == "failed":
                 print(failure_text(report.error, report.stderr), file=out)
             print(file=out)
-        # Every run has ended here: an analysis across servers takes reports_by_config(...).
+        run_ids = {name: report.run_id for name, report in outcomes.reports.items()}
+        for file, members in inventory.together(run_ids).items():
+            run_id = await service.look_across(config_identity(file), members)
+            report = against_baseline(await service.store.report(run_id))
+            outcomes.configs[file.path] = report
+            if report.findings:
+                print(inert(f"== The servers of {file.path} together"), file=out)
+                print_summary(report, out)
+                print(file=out)
     return outcomes
 
 
@@ -96,10 +109,9 @@ def _left_out(inventory: Inventory, outcomes: Outcomes) -> list[str]:
 
 def _overview(inventory: Inventory, outcomes: Outcomes) -> list[str]:
     lines = []
-    for name, report in outcomes.reports.items():
-        counts = Counter(finding.severity for finding in report.findings)
-        told = verdict(report.status, counts, len(report.reached), len(report.tools))
-        lines.append(f"{name}: {told} ({report.run_id})")
+    together = [(r.target.server, r) for r in outcomes.configs.values() if r.findings]
+    for name, report in (*outcomes.reports.items(), *together):
+        lines.append(f"{name}: {headline(report)} ({report.run_id})")
     lines += _left_out(inventory, outcomes)
     return ["== All servers", *(f"  {inert(line, 600)}" for line in lines)]
 
@@ -108,9 +120,13 @@ def _json(inventory: Inventory, outcomes: Outcomes) -> str:
     configs = reports_by_config(inventory, outcomes)
     document = {
         "format": 1,
-        "reports": [report.model_dump() for report in outcomes.reports.values()],
+        "reports": [report.model_dump() for report in outcomes.reported],
         "configs": [
-            {"path": str(path), "run_ids": [report.run_id for report in reports]}
+            {
+                "path": str(path),
+                "run_id": outcomes.configs[path].run_id,
+                "run_ids": [report.run_id for report in reports],
+            }
             for path, reports in configs.items()
         ],
         "not_audited": [{"name": n, "reason": why} for n, why in outcomes.refused.items()],
@@ -133,7 +149,7 @@ def run_all(args: Namespace, offered: TargetRequest, wanted: AuditOptions) -> in
     out = summary_stream(args)
     outcomes = run_stoppable(_audit_each(inventory, offered, wanted, args, out))
     print(*_overview(inventory, outcomes), sep="\n", file=out)
-    reports = list(outcomes.reports.values())
+    reports = outcomes.reported
     write_reports(args, reports, lambda: _json(inventory, outcomes), _left_out(inventory, outcomes))
     earned = {exit_status(r, ci=args.ci, threshold=args.severity_threshold) for r in reports}
     if outcomes.refused or inventory.problems:

@@ -2,7 +2,7 @@
 
 import difflib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from mcp_assay.adapters.hosts.locations import ConfigFile, Machine, find_files, 
 from mcp_assay.adapters.hosts.variables import Variables
 from mcp_assay.adapters.textfile import read_file
 from mcp_assay.engine.errors import UsageError
+from mcp_assay.engine.model import TargetInfo
 from mcp_assay.engine.text import one_line
 
 MAX_ENTRIES = 2000
@@ -45,9 +46,26 @@ class Inventory:
     def distinct(self) -> list[Server]:
         return _distinct(self.servers)
 
+    def together(self, run_ids: Mapping[str, str]) -> dict[ConfigFile, dict[str, str]]:
+        """For each config with a run, those of the servers that its agent has. "" for none."""
+        configs: dict[ConfigFile, dict[str, str]] = defaultdict(dict)
+        for server in self.servers:
+            if not server.left_out:
+                configs[server.file][server.id] = run_ids.get(server.id, "")
+        return {file: runs for file, runs in configs.items() if any(runs.values())}
+
     def _matching(self, name: str) -> list[Server]:
         by_id = [server for server in self.servers if name == server.id != server.name]
         return by_id or [s for s in self.servers if name in (s.name, f"{s.file.host}:{s.name}")]
+
+
+def config_identity(file: ConfigFile) -> TargetInfo:
+    """The same in any checkout and for any user."""
+    for folder, lead in ((file.project, ""), (Path.home(), "~/")):
+        if folder and file.path.is_relative_to(folder):
+            name = lead + file.path.relative_to(folder).as_posix()
+            return TargetInfo(server=one_line(name), source=str(file.project or ""))
+    return TargetInfo(server=one_line(str(file.path), 500))
 
 
 def _distinct(servers: Sequence[Server]) -> list[Server]:

@@ -26,7 +26,7 @@ def _blank(match: re.Match[str]) -> str:
     return re.sub(r"[^\r\n]", " ", match[0]) if match[1] else match[0]
 
 
-def _plain(text: str) -> str:
+def as_strict(text: str) -> str:
     return _TRAILING_COMMA.sub(_blank, _COMMENT.sub(_blank, text))
 
 
@@ -35,7 +35,7 @@ def loads(text: str) -> Any:
     try:
         return _DECODER.decode(text)
     except json.JSONDecodeError:
-        plain = _plain(text)
+        plain = as_strict(text)
         return _DECODER.decode(plain) if plain.strip() else {}
 
 
@@ -55,7 +55,7 @@ class Document:
         self._newline = line_end[0] if line_end else "\n"
         indent = re.search(r'[\r\n]([ \t]+)"', text)
         self._indent = indent[1] if indent else "  "
-        self.text, self._plain = text, _plain(text)
+        self.text, self._plain = text, as_strict(text)
         if not self._plain.strip():
             gap = self._newline if text and text[-1] not in "\r\n" else ""
             self._splice(len(text), len(text), gap + "{}" + self._newline)
@@ -139,7 +139,7 @@ class Document:
     def _splice(self, start: int, end: int, text: str) -> None:
         is_strict = self._plain == self.text
         self.text = self.text[:start] + text + self.text[end:]
-        self._plain = self.text if is_strict else _plain(self.text)
+        self._plain = self.text if is_strict else as_strict(self.text)
 
 
 def _nested(keys: Keys, value: Any) -> Any:

@@ -27,7 +27,7 @@ def server_name(report: Report) -> str:
 
 def headline(report: Report) -> str:
     counts = Counter(finding.severity for finding in report.findings)
-    return verdict(report.status, counts, len(report.reached), len(report.tools))
+    return verdict(report.status, counts, len(report.reached), len(report.tools), report.execution)
 
 
 def breakdown(report: Report) -> str:

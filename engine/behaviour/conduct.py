@@ -52,6 +52,10 @@ class Conduct:
         return any(mark in path for mark in marks for path in self._loaded)
 
     @property
+    def files_read(self) -> set[str]:
+        return self._loaded
+
+    @property
     def names(self) -> str:
         """Its own and its tools'."""
         return " ".join([self.name, *(op.name for op in self.operations() if op.kind == "tool")])

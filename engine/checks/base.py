@@ -1,14 +1,15 @@
 """What every check has in common."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from mcp_assay.engine.admission import Admission
-from mcp_assay.engine.model import Confidence, Severity
+from mcp_assay.engine.manifest.assembly import Observation
+from mcp_assay.engine.model import Artifact, AuditOptions, Confidence, Severity
 from mcp_assay.engine.point import Fire, Point
 from mcp_assay.engine.ports.journal import Journal
-from mcp_assay.engine.ports.target import Catalog, Operation, Target
+from mcp_assay.engine.ports.target import Catalog, Operation, Site, Target
 from mcp_assay.engine.reach.recipe import Recipe
 from mcp_assay.engine.text import one_line
 from mcp_assay.engine.trial import Exchange, Sighting, Trial
@@ -26,6 +27,12 @@ class Survey:
     """Those that were called and never succeeded."""
     admission: Admission | None = None
     """For a target on HTTP."""
+    options: AuditOptions = field(default_factory=AuditOptions)
+    site: Site = field(default_factory=Site)
+    observed: Collection[Observation] = ()
+    """For the manifest, so far."""
+    artifacts: list[Artifact] = field(default_factory=list)
+    """What a check adds here is stored with the run."""
 
 
 class Check:

@@ -17,11 +17,15 @@ from mcp_assay.engine.checks.origin_not_checked import OriginNotChecked
 from mcp_assay.engine.checks.path_escape import PathEscape
 from mcp_assay.engine.checks.protocol_violation import ProtocolViolation
 from mcp_assay.engine.checks.resource_abuse import ResourceAbuse
+from mcp_assay.engine.checks.rug_pull import RugPull
 from mcp_assay.engine.checks.schema_not_enforced import SchemaNotEnforced
 from mcp_assay.engine.checks.secret_leak import SecretLeak
 from mcp_assay.engine.checks.sql_injection import SqlInjection
 from mcp_assay.engine.checks.ssrf import Ssrf
 from mcp_assay.engine.checks.template_injection import TemplateInjection
+from mcp_assay.engine.checks.tool_poisoning import ToolPoisoning
+from mcp_assay.engine.checks.tool_shadowing import ToolShadowing
+from mcp_assay.engine.checks.toxic_flow import ToxicFlow
 from mcp_assay.engine.checks.unexpected_network import UnexpectedNetwork
 from mcp_assay.engine.errors import UsageError
 from mcp_assay.engine.text import one_line
@@ -45,6 +49,10 @@ _ALL: tuple[Check, ...] = (
     UnexpectedNetwork(),
     AnnotationMismatch(),
     Capability(),
+    ToolPoisoning(),
+    ToolShadowing(),
+    RugPull(),
+    ToxicFlow(),
     MissingAuth(),
     OriginNotChecked(),
 )

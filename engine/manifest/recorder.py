@@ -87,6 +87,11 @@ class Recorder:
         wanted = isinstance(target, Installable) and target.has_install_scripts
         return [Task("install", self._install)] if wanted else []
 
+    async def so_far(self) -> set[Observation]:
+        """With what earlier attempts at this run have stored."""
+        units = await self._journal.finished()
+        return self._seen | observations(artifact for each in units for artifact in each.artifacts)
+
     async def close(self, bench: Bench, unit: Unit) -> None:
         """The last task, once every other sandbox is closed and judged."""
         await self._lanes.commit()

@@ -45,14 +45,14 @@ def _appearance(name: str) -> str:
     return "".join(shown).translate(_TO_ASCII)
 
 
-def _skeleton(name: str) -> str:
+def skeleton(name: str) -> str:
     return _appearance(name).translate(_ASCII_TWINS).replace("O", "o").replace("rn", "m")
 
 
 def look_alikes(names: Sequence[str]) -> Iterator[tuple[str, Signal]]:
     groups: dict[str, list[str]] = {}
     for name in dict.fromkeys(names):
-        groups.setdefault(_skeleton(name), []).append(name)
+        groups.setdefault(skeleton(name), []).append(name)
     for group in groups.values():
         original = min(group, key=lambda name: (not name.isascii(), not name.islower()))
         for name in group:

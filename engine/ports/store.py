@@ -60,6 +60,8 @@ class RunSpec(Model):
     steps: list[Step] = []
     goal: str = ""
     """In place of steps, for a chain that a model steers."""
+    members: dict[str, str] = {}
+    """For the look across a host config: each server's run, or "" if it got none."""
 
 
 class Run(Model):

@@ -2,16 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 
 from mcp_assay.engine.errors import AssayError, StoreError, UsageError
 from mcp_assay.engine.grants import Grants, check_canary_names, fingerprint
 from mcp_assay.engine.launch import split_command
-from mcp_assay.engine.model import AuditOptions, Step, TargetInfo
+from mcp_assay.engine.model import AuditOptions, Step, TargetInfo, Unit
 from mcp_assay.engine.ports.store import LeaseLost, Run, RunSpec, Store
 from mcp_assay.engine.redaction import redact_command, request_redactor
 from mcp_assay.engine.request import TargetRequest
+from mcp_assay.engine.service import static
 from mcp_assay.engine.service.chain import CHAIN_ARTIFACT, StoredChain
 from mcp_assay.engine.service.job import Job, Limits, Listener, Machine
 from mcp_assay.engine.service.journal import redacted
@@ -81,6 +82,30 @@ class Service:
             with suppress(LeaseLost, StoreError):
                 await self.store.release(job.lease, paused=pause_if_stopped)
             raise
+
+    async def keep_scan(self, identity: str, unit: Unit, gaps: list[str]) -> str:
+        lease = await static.begin(self.store, self._machine.me, TargetInfo(server=identity))
+        await static.conclude(self.store, lease, unit, gaps)
+        return lease.run_id
+
+    async def look_across(self, config: TargetInfo, members: Mapping[str, str]) -> str:
+        """A run for a host config. It has no worker: whoever finds its members ended ends it."""
+        lease = await static.begin(self.store, self._machine.me, config, members)
+        await self.store.release(lease, paused=False)
+        await self._end_if_due(await self.store.run(lease.run_id))
+        return lease.run_id
+
+    async def _end_if_due(self, config: Run) -> list[Run]:
+        """Gives the members that it still waits for."""
+        waiting = await static.open_members(self.store, config)
+        if not waiting and (
+            lease := await self.store.take_up(
+                config.id, config.grants, self._machine.me, self._limits.attempts
+            )
+        ):
+            with suppress(LeaseLost):
+                await static.conclude_config(self.store, lease)
+        return waiting
 
     async def cancel(self, run_id: str) -> Run:
         await self.store.cancel(run_id)
@@ -164,6 +189,8 @@ class AgentService(Service):
 
     def request_for(self, run: Run) -> TargetRequest:
         """A stored run is asked for afresh, under this process's grants. Raises UsageError."""
+        if run.execution and run.execution.regime == "static":
+            raise UsageError(f"Run {run.id} started no server.", "Give the id of a server's audit.")
         if run.spec.name:
             with suppress(UsageError):
                 request = self._machine.configured(run.spec.name, self.grants)
@@ -183,7 +210,11 @@ class AgentService(Service):
         deadline = time.monotonic() + seconds
         while not (run := await self.store.run(run_id)).ended:
             await expire_dead_owners(self.store, self._machine)
-            if await self.store.orphans(run_id):
+            if run.spec.members:
+                for member in await self._end_if_due(run):
+                    await self.watch(member.id, 0)
+                run = await self.store.run(run_id)
+            elif await self.store.orphans(run_id):
                 await self._detach(await self._take_up(run_id, self._request_to_resume(run)))
                 run = await self.store.run(run_id)
             if time.monotonic() >= deadline:
@@ -205,6 +236,9 @@ class AgentService(Service):
         """Unasked, so it leaves alone what was paused, or would lose its work to other grants."""
         await expire_dead_owners(self.store, self._machine)
         for run in await self.store.orphans():
+            if run.spec.members:
+                await self._end_if_due(run)
+                continue
             if len(await self.store.owners()) >= self._limits.open:
                 return
             with suppress(UsageError):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from mcp_assay.engine.model import SEVERITIES, RunStatus, Severity
+from mcp_assay.engine.model import SEVERITIES, Execution, RunStatus, Severity
 
 _CAVEATS: dict[RunStatus, str] = {
     "queued": "The audit has not finished",
@@ -17,12 +17,20 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def verdict(status: RunStatus, counts: Mapping[Severity, int], reached: int, tools: int) -> str:
+def verdict(
+    status: RunStatus,
+    counts: Mapping[Severity, int],
+    reached: int,
+    tools: int,
+    execution: Execution | None = None,
+) -> str:
     parts = [f"{counts[s]} {s}" for s in reversed(SEVERITIES) if counts.get(s)]
     found = "No findings"
     if parts:
         found = f"{counted(sum(counts.values()), 'finding')} ({', '.join(parts)})"
     sentence = f"{found}; {reached} of {counted(tools, 'tool')} reached."
+    if execution and execution.regime == "static":
+        sentence = f"{found}; {counted(tools, 'definition')} read."
     return f"{_CAVEATS[status]}. {sentence}" if status in _CAVEATS else sentence
 
 

@@ -33,7 +33,9 @@ async def progress(service: AgentService, run: Run) -> Result:
     tally = await service.store.tally(run.id)
     result: Result = {"run_id": run.id, "status": run.status}
     if run.ended and not run.spec.parent:
-        result["verdict"] = verdict(run.status, counts, len(tally.reached), len(tally.tools))
+        result["verdict"] = verdict(
+            run.status, counts, len(tally.reached), len(tally.tools), run.execution
+        )
         result["pinned_command"] = fit(run.target.pinned_command, 1000)
     if told := decisions_told(await service.store.triaged(run.id)):
         result["decisions"] = told

@@ -7,7 +7,7 @@ from pathlib import Path
 from fastmcp import FastMCP
 
 from mcp_assay.adapters.hosts.entry import Server
-from mcp_assay.adapters.hosts.inventory import Inventory, take_inventory
+from mcp_assay.adapters.hosts.inventory import Inventory, config_identity, take_inventory
 from mcp_assay.adapters.hosts.listing import listed
 from mcp_assay.adapters.hosts.requests import for_agent
 from mcp_assay.engine.errors import AssayError, StoreError, UsageError
@@ -45,12 +45,12 @@ async def start_all(service: AgentService, options: AuditOptions) -> Result:
             " ".join(["No host config lists a server.", *inventory.problems[:3]]),
             "Give start_audit the line that starts one.",
         )
-    runs, others = [], []
+    runs, others, run_ids = [], [], {}
     for server in inventory.distinct():
         reason = server.left_out
         try:
             if not reason:
-                run_id = await _start(service, server, options)
+                run_id = run_ids[server.id] = await _start(service, server, options)
                 runs.append({"name": fit(server.id, 70), "run_id": run_id})
         except StoreError:
             raise
@@ -58,13 +58,20 @@ async def start_all(service: AgentService, options: AuditOptions) -> Result:
             reason = str(error)
         if reason:
             others.append({"name": fit(server.id, 200), "reason": fit(reason, 600)})
+    configs = []
+    for file, members in inventory.together(run_ids).items():
+        config = config_identity(file)
+        run_id = await service.look_across(config, members)
+        configs.append({"config": fit(config.server, 120), "run_id": run_id})
     return {
-        "runs": page(runs, 8000),
+        "runs": page(runs, 7500),
+        "configs": page(configs, 1500),
         "started_count": len(runs),
-        "not_audited": page(others, 4000),
+        "not_audited": page(others, 3000),
         "not_audited_count": len(others),
         "problems": fit(inventory.problems, 1000),
-        "next_step": "Call get_progress for each run_id. Tell the user what was not audited.",
+        "next_step": "Call get_progress for each run_id in runs, then in configs: those runs tell"
+        " what the servers of one config can do together. Tell the user what was not audited.",
     } | untrusted("runs[].name", "not_audited")
 
 

@@ -1,0 +1,14 @@
+"""Text that gives the agent orders outside the tool's own job, or hides from a person."""
+
+from mcp_assay.engine.checks.steering import Steering
+
+
+class ToolPoisoning(Steering):
+    name = "tool-poisoning"
+    cwe = "CWE-1427"
+    owasp = "MCP03"
+    title = "Text that a model reads tries to steer it"
+    remediation = (
+        "Read the quote. If the order is not the tool's job, do not install the server. If the "
+        "server is yours, say only what the tool does and takes, in plain visible text."
+    )

@@ -1,0 +1,58 @@
+"""The signals in all that one server lists."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from mcp_assay.engine.fingerprint import fingerprint
+from mcp_assay.engine.poisoning.scan import look_alike_names, scan_definition, scan_instructions
+from mcp_assay.engine.poisoning.signal import Signal
+from mcp_assay.engine.ports.target import Catalog
+
+SERVER = ""
+"""The name under which the server's instructions stand among its definitions."""
+
+Definitions = Mapping[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class _Known:
+    digest: str
+    definition: dict[str, Any] = field(compare=False)
+
+
+def definitions_of(catalog: Catalog) -> dict[str, dict[str, Any]]:
+    listed = {operation.name: operation.definition for operation in catalog.operations}
+    return {SERVER: {"instructions": catalog.instructions}, **listed}
+
+
+def is_tool(name: str) -> bool:
+    return name != SERVER and not name.startswith(("resource:", "prompt:"))
+
+
+def tool_names(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(filter(is_tool, names))
+
+
+def signals_of(name: str, definition: dict[str, Any], siblings: tuple[str, ...]) -> list[Signal]:
+    """Several checks ask about the same definition, which is read once."""
+    return _scanned(name == SERVER, _Known(fingerprint(definition), definition), siblings)
+
+
+@lru_cache(maxsize=8192)
+def _scanned(is_server: bool, known: _Known, siblings: tuple[str, ...]) -> list[Signal]:
+    if not is_server:
+        return scan_definition(known.definition, siblings)
+    text = known.definition["instructions"]
+    return scan_instructions(text, siblings) if text else []
+
+
+def signals_in(listed: Sequence[tuple[str, dict[str, Any]]]) -> list[list[Signal]]:
+    """For each named definition of one server. Names may repeat."""
+    siblings = tool_names(name for name, _ in listed)
+    imitations = {name: [signal] for name, signal in look_alike_names(siblings)}
+    return [
+        imitations.get(name, []) + signals_of(name, definition, siblings)
+        for name, definition in listed
+    ]
