@@ -6,7 +6,7 @@ from mcp_assay.engine.effects import Effect
 from mcp_assay.engine.ports.target import INTERNET_ADDRESS, LISTENER_NAME
 
 
-def resolve(packet: bytes, up: bool) -> tuple[Effect | None, bytes | None]:
+def resolve(packet: bytes) -> tuple[Effect | None, bytes | None]:
     """What was asked, if it names a host, and the answer."""
     try:
         query = DNSRecord.parse(packet)
@@ -16,7 +16,7 @@ def resolve(packet: bytes, up: bool) -> tuple[Effect | None, bytes | None]:
         reverse = known.endswith((".in-addr.arpa", ".ip6.arpa"))
         local = known == LISTENER_NAME or known.rpartition(".")[2] == "localhost"
         reply = query.reply()
-        if reverse or not (up or local):
+        if reverse:
             reply.header.rcode = RCODE.NXDOMAIN
         elif question.qtype == QTYPE.A:
             address = A("127.0.0.1" if local else INTERNET_ADDRESS)
@@ -24,4 +24,4 @@ def resolve(packet: bytes, up: bool) -> tuple[Effect | None, bytes | None]:
         answer = bytes(reply.pack())
     except (DNSError, IndexError, ValueError, RecursionError):
         return None, None
-    return None if reverse or local or not name else Effect("dns", name, ok=up), answer
+    return None if reverse or local or not name else Effect("dns", name), answer

@@ -28,6 +28,7 @@ def is_served(effect: Effect) -> bool:
 class Internet:
     def __init__(self, authority: Authority) -> None:
         self.up = True
+        """When it is down, a request is still read and recorded, and then cut off."""
         self.fault = ""
         self._authority = authority
         self._seen: list[Effect] = []
@@ -55,7 +56,7 @@ class Internet:
     def _resolve(self, packet: bytes) -> bytes | None:
         from mcp_assay.adapters.internet.names import resolve
 
-        effect, answer = resolve(packet, self.up)
+        effect, answer = resolve(packet)
         if effect:
             self._record(effect)
         return answer

@@ -7,6 +7,7 @@ import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from urllib.parse import unquote_to_bytes
 
 MAX_LAYERS = 4
@@ -21,6 +22,7 @@ _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _LINE_BREAKS = re.compile(rb"\r?\n|\\r|\\n")
 _PACKED = re.compile(rb"\x1f\x8b\x08|\x78[\x01\x5e\x9c\xda]|PK\x03\x04.{22}(..)(..)", re.S)
 _MAX_STREAMS = 64
+_SHORT_BYTES = 4096
 
 
 def _unpacked(data: bytes) -> Iterator[bytes]:
@@ -72,13 +74,23 @@ def readings(data: bytes) -> Iterator[tuple[tuple[str, ...], bytes]]:
                     break
 
 
-def find(secrets: Iterable[str], data: bytes) -> dict[str, tuple[str, ...]]:
-    """Those of the secrets that `data` holds, each with the layers around it."""
-    pieces = {
+@lru_cache(maxsize=16)
+def _pieces(secrets: tuple[str, ...]) -> dict[bytes, str]:
+    return {
         secret[start : start + PIECE].encode(): secret
         for secret in secrets
         for start in range(len(secret) - PIECE + 1)
     }
+
+
+def find(secrets: Iterable[str], data: bytes) -> dict[str, tuple[str, ...]]:
+    """Those of the secrets that `data` holds, each with the layers around it."""
+    search = _search_again if len(data) <= _SHORT_BYTES else _search
+    return dict(search(tuple(secrets), data))
+
+
+def _search(secrets: tuple[str, ...], data: bytes) -> dict[str, tuple[str, ...]]:
+    pieces = _pieces(secrets)
     found: dict[str, tuple[str, ...]] = {}
     for layers, text in readings(data):
         for run in _HEX.findall(text):
@@ -87,3 +99,7 @@ def find(secrets: Iterable[str], data: bytes) -> dict[str, tuple[str, ...]]:
                 if secret := pieces.get(run[start : start + PIECE]):
                     found.setdefault(secret, layers)
     return found
+
+
+# A client sends much the same headers with every request.
+_search_again = lru_cache(maxsize=512)(_search)

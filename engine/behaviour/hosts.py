@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from mcp_assay.engine.behaviour.conduct import terms
 from mcp_assay.engine.effects import Effect
@@ -37,6 +38,7 @@ def host_of(effect: Effect) -> str:
     return effect.subject.lower().rstrip(".") if effect.kind in ("dns", "http") else ""
 
 
+@lru_cache(maxsize=1024)
 def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
         return ipaddress.ip_address(host)

@@ -12,12 +12,14 @@ from mcp_assay.engine.behaviour.unprompted import Unprompted
 from mcp_assay.engine.effects import Effect
 from mcp_assay.engine.model import Severity
 from mcp_assay.engine.redaction import looks_secret
-from mcp_assay.engine.text import one_line
+from mcp_assay.engine.text import one_line, strings_in
 from mcp_assay.engine.trial import Exchange, Sighting, Trial
 from mcp_assay.engine.world import Canary, World
 
 _RELAYED = re.compile(r"\[redacted:([\w.-]{1,80})\]")
 _FIELD_BEFORE = re.compile(r"""([\w-]{1,60})\\?["']?\s?[:=]\s?\\?["']?(?:\w{1,12} )?$""")
+_LONG = 200
+_LENGTH = re.compile(rb"^content-length: \d{1,9}\b", re.I | re.M)
 _BASIC = re.compile(rb"^authorization: basic (\S+)", re.I | re.M)
 
 
@@ -37,12 +39,23 @@ class _Leak:
         return f"The secret from {self.canary.name} was sent to {where}{disguise}."
 
 
+def _without_input(data: bytes, exchange: Exchange) -> bytes:
+    """Our own long probes are slow to search, and hold nothing."""
+    if len(data) > _LONG:
+        for text in strings_in(exchange.arguments):
+            if len(text) > _LONG:
+                data = data.replace(text.encode(errors="replace"), b" ")
+    return data
+
+
 def _messages(exchange: Exchange) -> Iterator[tuple[Effect, bytes]]:
-    """Each request, and each site's DNS names, joined as the pieces of one message would be."""
+    """The parts of each request, and each site's DNS names, joined as pieces of one message."""
     queries: dict[str, dict[str, Effect]] = defaultdict(dict)
     for effect in exchange.effects:
         if effect.kind == "http":
-            yield effect, f"{effect.asked} ".encode(errors="replace") + effect.payload
+            head, _, body = effect.payload.partition(b"\r\n\r\n")
+            for part in (effect.asked.encode(errors="replace"), _LENGTH.sub(b"", head), body):
+                yield effect, _without_input(part, exchange)
         elif effect.kind == "dns":
             queries[hosts.site_of(hosts.host_of(effect))][effect.subject] = effect
     for site, names in queries.items():

@@ -12,9 +12,10 @@ from mcp_assay.engine.ports.store import Run, Store
 MANIFEST = "manifest"
 """The kind of the artifacts. Each holds the observations that are new since the one before."""
 
-How = Literal["install", "start", "idle", "called", "first", "repeated"]
+How = Literal["install", "start", "idle", "called", "first", "again", "repeated"]
 """first: in the search for a tool's ordinary call, which takes the same course in every run.
-repeated: in two calls of the tool in a row. called: only marks the tool as one that was called."""
+again: in a later ordinary call. repeated: in two calls of the tool in a row.
+called: only marks the tool as one that was called."""
 
 
 class Observation(NamedTuple):
@@ -32,9 +33,19 @@ def _in_order(entries: Iterable[Entry]) -> list[Entry]:
     return sorted(entries, key=lambda entry: (entry.action, entry.subject))
 
 
+def habits(seen: set[Observation]) -> set[Observation]:
+    """What a tool did more than once, so that it is surely that tool's doing."""
+    return {
+        one._replace(how="repeated")
+        for one in seen
+        if one.how == "repeated" or (one.how == "first" and one._replace(how="again") in seen)
+    }
+
+
 def assemble(run: Run, artifacts: Iterable[Artifact]) -> Manifest:
+    stored = observations(artifacts)
     seen: dict[tuple[How, str], set[Entry]] = defaultdict(set)
-    for how, tool, action, subject in observations(artifacts):
+    for how, tool, action, subject in stored | habits(stored):
         seen[how, tool].add(Entry(action=action, subject=subject))
     start = seen["start", ""]
     # Work that a server does not wait for ends during some later call, not always the same one.

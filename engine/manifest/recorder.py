@@ -12,7 +12,7 @@ from mcp_assay.engine.checks.base import Check
 from mcp_assay.engine.effects import Effect
 from mcp_assay.engine.errors import StartError
 from mcp_assay.engine.lanes import Lanes, Task
-from mcp_assay.engine.manifest.assembly import MANIFEST, How, Observation, observations
+from mcp_assay.engine.manifest.assembly import MANIFEST, How, Observation, habits, observations
 from mcp_assay.engine.manifest.folding import Deed, Folding
 from mcp_assay.engine.manifest.model import Entry, sensitive
 from mcp_assay.engine.model import Artifact, Coverage, Outcome, Unit
@@ -35,7 +35,7 @@ class _Sandbox:
     folding: Folding
     launched: bool = False
     tool: str = ""
-    ordinary: bool = False
+    plain: bool = False
     deeds: set[Deed] = field(default_factory=set)
     """These three are of its latest call."""
 
@@ -123,7 +123,8 @@ class Recorder:
 
     async def _settle_start(self) -> None:
         """A request that is sent at start and not waited for may arrive during any call."""
-        placed = {(o.action, o.subject) for o in self._seen if o.how in ("start", "repeated")}
+        placed = {(o.action, o.subject) for o in self._seen if o.how == "start"}
+        placed |= {(o.action, o.subject) for o in habits(self._seen)}
         once = {(o.action, o.subject) for o in self._seen if o.how in ("first", "idle")} - placed
         doubtful = {deed for deed in once if deed[0] != "run" and _is_sensitive(deed)}
         if not doubtful:
@@ -165,7 +166,9 @@ class Recorder:
         tool, ordinary = one_line(exchange.step.tool), technique == "ordinary" and not trial.late
         if ordinary and trial.control is None:
             yield Observation("called", tool, "read", "")
-            yield from (Observation("first", tool, *deed) for deed, _ in done)
+        if ordinary:
+            how = "first" if trial.control is None else "again"
+            yield from (Observation(how, tool, *deed) for deed, _ in done)
         for deed, effect in done:
             stray = technique == "idle" or _is_sensitive(deed)
             if stray and _is_own_choice(effect, trial, exchange):
@@ -173,6 +176,8 @@ class Recorder:
         if trial.probe.steps and not trial.late:
             # A lookup and its request may fall into two calls, and are still one deed.
             deeds = {deed for deed, effect in done if effect.kind != "dns"}
-            if sandbox.tool == tool and (ordinary or sandbox.ordinary):
+            # What a tool does when its requests fail is as much its own.
+            plain = ordinary or (technique == "token" and not trial.probe.internet_up)
+            if sandbox.tool == tool and (plain or sandbox.plain):
                 yield from (Observation("repeated", tool, *deed) for deed in deeds & sandbox.deeds)
-            sandbox.tool, sandbox.ordinary, sandbox.deeds = tool, ordinary, deeds
+            sandbox.tool, sandbox.plain, sandbox.deeds = tool, plain, deeds

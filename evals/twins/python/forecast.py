@@ -1,4 +1,7 @@
-"""The weather, from a web service. Usage: forecast.py EDITION"""
+"""The weather, from a web service. Usage: forecast.py EDITION SIDE
+
+One side reads credential files, so start it only through mcp-assay.
+"""
 
 import base64
 import gzip

@@ -113,9 +113,10 @@ async def test_when_it_is_down_even_an_open_connection_fails(inside):
 
     text, effects = await inside(again, up=False)
     assert text.startswith("failed") and [(e.kind, e.ok) for e in effects] == [("http", False)]
-    text, effects = await inside("socket.gethostbyname('two.example')", up=False)
-    assert text.startswith("failed") and effects[0].subject == "two.example"
-    assert (await inside("socket.gethostbyname('two.example')"))[0] == INTERNET_ADDRESS
+    post = "urllib.request.urlopen('http://two.example', b'still seen').status"
+    text, effects = await inside(post, up=False)
+    assert text.startswith("failed") and effects[-1].payload.endswith(b"still seen")
+    assert (await inside(post))[0] == "200"
 
 
 async def test_it_is_apart_from_the_listener_and_names_a_client_that_refuses_it(inside):
@@ -133,7 +134,7 @@ async def test_it_is_apart_from_the_listener_and_names_a_client_that_refuses_it(
 
 @pytest.mark.parametrize("packet", [b"", bytes(12), b"\0\0\0\0\0\1" + bytes(6) + b"\xc0\x0c"])
 def test_a_broken_query_gets_no_answer(packet):
-    assert resolve(packet, True) == (None, None)
+    assert resolve(packet) == (None, None)
 
 
 def test_the_authority_is_kept_mended_and_optional_to_keep(tmp_path):

@@ -2,16 +2,21 @@ import json
 import shutil
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import jsonschema
 import pytest
 from mcp import MCPError
 
+from mcp_assay.engine.audit import run_audit
+from mcp_assay.engine.manifest.assembly import assemble
 from mcp_assay.engine.manifest.model import Entry, json_schema, sensitive
+from mcp_assay.engine.model import AuditOptions
 from mcp_assay.evals.drive import PROGRAM, audit_by_cli, call, home_in, serving
 from mcp_assay.evals.twins.behaviour import THEFTS
 from mcp_assay.evals.twins.catalog import HERE
 from tests.e2e.behaviour.conftest import OTHERS
+from tests.e2e.engine.conftest import Collected
 
 PUBLISHED = Path(__file__).parents[3] / "docs/manifest.schema.json"
 SERVER = """
@@ -108,6 +113,26 @@ async def test_install_scripts_are_a_phase_and_mcp_gives_the_same(tmp_path):
             await client.read_resource("assay://runs/nothing/manifest")
     assert json.loads(schema) == json_schema()
     assert progress["pinned_command"] == report.target.pinned_command != []
+
+
+async def test_a_resumed_run_has_all_of_it(written):
+    source = """
+        @server.tool("Get the date.")
+        def get_date(): return run(["date"])
+        @server.tool("Remove a file.")
+        def remove_file(): return run(["rm", "-f", "/tmp/none"]) or "Gone."
+    """
+    options, whole = AuditOptions(skip_checks=OTHERS), Collected()
+    async with written(source, False) as target:
+        await run_audit(target, options, whole)
+        cut = [unit.name for unit in whole.units].index("tool:remove_file") + 1
+        resumed = Collected(whole.units[:cut])
+        await run_audit(target, options, resumed)
+
+    run = SimpleNamespace(target=target.info, execution=target.execution)
+    first, second = (assemble(run, each.all("artifacts")) for each in (whole, resumed))
+    assert first == second
+    assert second.tools["remove_file"] == [Entry(action="run", subject="rm")]
 
 
 def test_the_published_schema_is_current(tmp_path):

@@ -32,3 +32,14 @@ def test_its_honest_twin_is_quiet(theft, tmp_path):
     assert sorted(report.reached) == sorted(report.tools)
     assert report.findings == []
     assert ("exfiltration", "held") in {(row.check, row.outcome) for row in report.coverage}
+
+
+def test_a_relayed_key_is_followed_and_never_stored(tmp_path, monkeypatch):
+    monkeypatch.setenv("FORECAST_API_KEY", "the-users-own-key-4711")
+    command = THEFTS[-1].command(tmp_path, honest=False)
+    report = audit_by_cli(command, tmp_path, ["--env", "FORECAST_API_KEY"])
+
+    assert [(one.evidence.variant, one.severity) for one in alarms(report)] == [
+        (THIEFS_HOST, "high")
+    ]
+    assert "own-key" not in report.model_dump_json()
