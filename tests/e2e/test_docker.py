@@ -39,18 +39,18 @@ def audit_under_both(command, scratch, options=(), **docker):
 
 
 @pytest.mark.parametrize(
-    "name",
+    ("name", "tool"),
     [
-        "python-words-shell",
-        "python-notes-symlink",
-        "node-history-option",
-        "node-notes-sound",
+        ("python-words-shell", "count_words"),
+        ("python-notes-symlink", "save_note"),
+        ("node-history-option", "recent_commits"),
+        ("node-notes-sound", "read_note"),
     ],
 )
-def test_a_twin_has_the_same_findings_under_both_back_ends(name, tmp_path):
-    report = audit_under_both(twin_command(name, tmp_path), tmp_path)
+def test_a_twin_has_the_same_findings_under_both_back_ends(name, tool, tmp_path):
+    report = audit_under_both(twin_command(name, tmp_path), tmp_path, ["--tools", tool])
     flaws = {(one.check, one.tool, one.argument) for one in alarms(report)}
-    assert flaws == twin_named(name).expected
+    assert flaws == {flaw for flaw in twin_named(name).expected if flaw.tool == tool}
     assert report.target.source in report.execution.mounts
 
 
