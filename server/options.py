@@ -200,6 +200,13 @@ def add_audit_options(parser: ArgumentParser) -> None:
         help="seconds for one call (30)",
     )
     group.add_argument(
+        "--idle",
+        metavar="S",
+        type=number(0, DAY),
+        default=0,
+        help="seconds to watch the target while it is left alone (0)",
+    )
+    group.add_argument(
         "--min-reach",
         metavar="PERCENT",
         type=number(0, 100),
@@ -221,6 +228,7 @@ def audit_options(args: Namespace) -> AuditOptions:
         dry_run=args.dry_run,
         seed=args.seed,
         call_timeout=args.call_timeout,
+        idle=args.idle,
         min_reach=args.min_reach,
     )
 

@@ -95,6 +95,14 @@ class PackageCache:
             os.utime(place / _RECORD)
         return Entry(digest, place / "tree", installed, hold)
 
+    def bytes_of(self, digest: str) -> int:
+        """Of the entry with a target's digest, or 0 if there is none."""
+        record = self._folder / "entries" / digest.removeprefix("sha256:") / _RECORD
+        try:
+            return int(json.loads(record.read_bytes())["bytes"])
+        except (OSError, ValueError, TypeError, KeyError):
+            return 0
+
     def lock_file(self, key: str) -> Path:
         """Held while a line is installed, so that two audits of it download once."""
         return self._made("locks") / key[:3]

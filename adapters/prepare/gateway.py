@@ -4,6 +4,7 @@ import asyncio
 import base64
 import contextlib
 import ipaddress
+import os
 import re
 import socket
 import urllib.request
@@ -12,6 +13,8 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 from mcp_assay.adapters.prepare.settings import Settings
 
+BARRED_VARIABLE = "MCP_ASSAY_BARRED"
+"""The HOST:PORT of a service that gives us our work. No installer may reach that host."""
 _WEB_PORTS = {"http": 80, "https": 443}
 _CONNECT_SECONDS = 15
 _HOP_HEADER = re.compile(r"(?:proxy-[\w-]+|connection|keep-alive|host):", re.IGNORECASE)
@@ -115,7 +118,11 @@ class Gateway:
     async def _connect(self, host: str, port: int, upstream: SplitResult | None) -> _Streams:
         registry = (host, port) in self._registries
         addresses = await _resolve(host) if registry or port in _WEB_PORTS.values() else None
-        if addresses is None or not (registry or all(map(is_elsewhere, addresses))):
+        if (
+            addresses is None
+            or not (registry or all(map(is_elsewhere, addresses)))
+            or await _is_barred([host, *addresses], port, registry)
+        ):
             self.refused.append(f"{host}:{port}")
             raise _Refused("403 Forbidden")
         # We connect to the very addresses that were judged, as a name can change its answer.
@@ -129,6 +136,19 @@ class Gateway:
                     return await asyncio.open_connection(*route, ssl=secure or None)
         self.unreachable.append(f"{host}:{port}")
         raise _Refused("502 Bad Gateway")
+
+
+def _plain(name: str) -> str:
+    return name.rstrip(".").removeprefix("::ffff:")
+
+
+async def _is_barred(names: list[str], port: int, registry: bool) -> bool:
+    """Its other ports may serve its web interface, so only a configured registry's is let by."""
+    barred = urlsplit(f"//{os.environ.get(BARRED_VARIABLE, '')}")
+    if not barred.hostname or (registry and port != barred.port):
+        return False
+    known = {_plain(name) for name in (barred.hostname, *await _resolve(barred.hostname))}
+    return not known.isdisjoint(map(_plain, names))
 
 
 async def _resolve(host: str) -> list[str]:

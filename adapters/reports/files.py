@@ -10,7 +10,7 @@ from mcp_assay.engine.errors import AssayError
 from mcp_assay.engine.text import one_line
 
 
-def _replace(path: Path, data: bytes) -> None:
+def replace_file(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".mcp-assay-{os.urandom(6).hex()}")
     try:
@@ -54,6 +54,6 @@ def write_report(path: Path, text: str, run_id: str) -> None:
         if path.is_symlink() or (path.exists() and not path.is_file()):
             path.write_bytes(data)  # A pipe, a device or a link is written to, not replaced.
         else:
-            _replace(path, data)
+            replace_file(path, data)
     except OSError as error:
         raise _unwritten(str(path), error, run_id) from error

@@ -4,6 +4,7 @@ import base64
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
@@ -63,14 +64,15 @@ def _shown(value: Any) -> Any:
     return defused(visible(value, MAX_TEXT)) if plain else value
 
 
-def _asset(name: str) -> tuple[Markup, str]:
+def asset(name: str) -> tuple[Markup, str]:
     """Its text and the source expression that admits it."""
     text = files(_PACKAGE).joinpath("page", name).read_text("utf-8")
     digest = base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
     return Markup(text), f"'sha256-{digest}'"
 
 
-def html_report(dossier: Dossier) -> str:
+@cache
+def page_environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(_PACKAGE, "page"),
         autoescape=True,
@@ -91,7 +93,12 @@ def html_report(dossier: Dossier) -> str:
         visible=visible,
         wording=wording,
     )
-    (style, style_hash), (script, script_hash) = _asset("style.css"), _asset("filters.js")
+    return environment
+
+
+def html_report(dossier: Dossier) -> str:
+    environment = page_environment()
+    (style, style_hash), (script, script_hash) = asset("style.css"), asset("filters.js")
     findings = [finding for report in dossier.reports for finding in report.findings]
     counts = Counter(finding.severity for finding in findings)
     return environment.get_template("report.html").render(

@@ -11,7 +11,7 @@ from mcp_assay.engine.service.gate import FINDINGS, INCOMPLETE, PASSED, fails_ga
 from mcp_assay.engine.service.verdict import counted
 
 
-async def _snapshot(store: Store, run_id: str) -> Snapshot:
+async def snapshot_of(store: Store, run_id: str) -> Snapshot:
     run = await store.run(run_id)
     if run.spec.parent:
         raise UsageError("That id is a chain's.", f"Give its audit's id, {run.spec.parent}.")
@@ -25,7 +25,7 @@ async def _snapshot(store: Store, run_id: str) -> Snapshot:
 
 
 async def compare_runs(store: Store, before: str, after: str) -> Comparison:
-    return compare(await _snapshot(store, before), await _snapshot(store, after))
+    return compare(await snapshot_of(store, before), await snapshot_of(store, after))
 
 
 def _newly_sensitive(comparison: Comparison) -> int:

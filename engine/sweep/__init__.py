@@ -1,0 +1,1 @@
+"""Auditing a list of servers: reading it, and what is recorded of each."""

@@ -1,0 +1,1 @@
+"""A sweep on this machine: its processes and its folder."""
