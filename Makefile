@@ -21,6 +21,7 @@ proxy-demo: setup
 	@python -m mcp_assay.evals.proxy_demo
 
 test: lint
+	@.ci/setup tests
 	pytest -n 2
 
 lint: setup

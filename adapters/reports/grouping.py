@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mcp_assay.engine.decisions import stands
-from mcp_assay.engine.model import Finding, rank
+from mcp_assay.engine.model import Finding, Report, rank
 
 
 @dataclass(frozen=True)
@@ -38,3 +38,7 @@ def grouped(findings: Iterable[Finding]) -> list[Group]:
     for finding in sorted(findings, key=lambda f: (_kind(f), f.tool, f.argument, f.id)):
         kinds.setdefault(_kind(finding), []).append(finding)
     return [Group(alike) for alike in kinds.values()]
+
+
+def worst_first(reports: Iterable[Report]) -> list[Report]:
+    return sorted(reports, key=lambda r: -max((rank(f.severity) for f in r.findings), default=-1))

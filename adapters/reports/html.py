@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from mcp_assay.adapters.reports import wording
 from mcp_assay.adapters.reports.dossier import Dossier
-from mcp_assay.adapters.reports.grouping import grouped
+from mcp_assay.adapters.reports.grouping import grouped, worst_first
 from mcp_assay.adapters.reports.plain import defused
 from mcp_assay.adapters.reports.timeline import timeline
 from mcp_assay.engine.decisions import stands
@@ -39,7 +39,9 @@ def _grid(report: Report) -> Grid:
     cells = {(cell.tool, cell.check): cell for cell in report.coverage}
     checks = sorted({check for _, check in cells})
     flawed = {cell.tool for cell in report.coverage if cell.outcome == "finding"}
-    tools = sorted({tool for tool, _ in cells}, key=lambda tool: (tool not in flawed, tool))
+    tools = sorted(
+        {tool for tool, _ in cells}, key=lambda tool: (bool(tool), tool not in flawed, tool)
+    )
     rows = [(tool, [cells.get((tool, check)) for check in checks]) for tool in tools[:MAX_ROWS]]
     return Grid(checks, rows, len(tools) - len(rows))
 
@@ -103,6 +105,7 @@ def html_report(dossier: Dossier) -> str:
     counts = Counter(finding.severity for finding in findings)
     return environment.get_template("report.html").render(
         dossier=dossier,
+        reports=worst_first(dossier.reports),
         total=len(findings),
         counts={severity: counts[severity] for severity in reversed(SEVERITIES)},
         checks=sorted({finding.check for finding in findings}),

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from mcp_assay.adapters.reports import wording
 from mcp_assay.adapters.reports.dossier import Dossier
-from mcp_assay.adapters.reports.grouping import Group, grouped
+from mcp_assay.adapters.reports.grouping import Group, grouped, worst_first
 from mcp_assay.adapters.reports.markdown_text import code, listing, prose
 from mcp_assay.adapters.reports.plain import STDERR_LINES
-from mcp_assay.engine.model import Finding, Report, rank
+from mcp_assay.engine.model import Finding, Report
 from mcp_assay.engine.service.verdict import counted
 
 MAX_BYTES = 60_000
@@ -111,12 +111,8 @@ def _report(report: Report, budget: int) -> list[str]:
     return head + shown + tail
 
 
-def _worst(report: Report) -> int:
-    return max((rank(finding.severity) for finding in report.findings), default=-1)
-
-
 def markdown_report(dossier: Dossier) -> str:
-    reports = sorted(dossier.reports, key=_worst, reverse=True)
+    reports = worst_first(dossier.reports)
     detailed, rest = reports[:MAX_SERVERS], reports[MAX_SERVERS:]
     brief = (f"{code(wording.server_name(r), 100)}: {wording.headline(r)}" for r in rest)
     left_out, tenth = dossier.left_out, MAX_BYTES // 10

@@ -1,7 +1,9 @@
 """Reports as resources."""
 
 import asyncio
+import logging
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from fastmcp import FastMCP
@@ -12,7 +14,7 @@ from fastmcp.server.providers import Provider
 from mcp_assay.adapters.reports.dossier import Dossier
 from mcp_assay.adapters.reports.formats import Format, render
 from mcp_assay.adapters.reports.json_report import json_report
-from mcp_assay.engine.errors import AssayError
+from mcp_assay.engine.errors import AssayError, UsageError
 from mcp_assay.engine.model import Report
 from mcp_assay.engine.service.runs import AgentService
 from mcp_assay.server.reporting import stored_report, with_manifests
@@ -36,28 +38,32 @@ def _address(run_id: str, ending: str) -> str:
 
 def _checkout(service: AgentService, report: Report) -> Path | None:
     """A stored run grants nothing, so source is searched only where this server may read."""
-    source = Path(service.grants.resolve(report.target.source, service.grants.offered.cwd))
+    source = Path(service.grants.resolve(service.grants.offered.cwd, report.target.source))
     allowed = map(Path, service.grants.allowed_paths if report.target.source else [])
     return next((folder for folder in allowed if source.is_relative_to(folder)), None)
 
 
-async def _read(service: AgentService, run_id: str, wanted: Format | None) -> str:
-    try:
-        report = await stored_report(service.store, run_id)
-        dossier = Dossier([report], checkout=_checkout(service, report))
-        if wanted == "html":
-            dossier = await with_manifests(service.store, dossier)
-    except AssayError as error:
-        raise ResourceError(fit(str(error), 4000)) from error
-    text = await asyncio.to_thread(
-        lambda: render(wanted, dossier) if wanted else json_report(report)
-    )
+async def _text(service: AgentService, run_id: str, wanted: Format | None) -> str:
+    report = await stored_report(service.store, run_id)
+    dossier = Dossier([report], checkout=_checkout(service, report))
+    if wanted == "html":
+        dossier = await with_manifests(service.store, dossier)
+    write = partial(render, wanted, dossier) if wanted else partial(json_report, report)
+    text = await asyncio.to_thread(write)
     if len(text.encode()) > MAX_RESOURCE_BYTES:
-        raise ResourceError(
-            f"This report is over {MAX_RESOURCE_BYTES // 1_000_000} MB. Read report.md or page"
-            f" through list_findings. The user can save it with `mcp-assay report {report.run_id}`."
+        raise UsageError(
+            f"This report is over {MAX_RESOURCE_BYTES // 1_000_000} MB.",
+            "Read report.md or page through list_findings. The user can save it with"
+            f" `mcp-assay report {report.run_id}`.",
         )
     return text
+
+
+async def _read(service: AgentService, run_id: str, wanted: Format | None) -> str:
+    try:
+        return await _text(service, run_id, wanted)
+    except AssayError as error:
+        raise ResourceError(fit(str(error), 4000), log_level=logging.DEBUG) from error
 
 
 class RecentReports(Provider):

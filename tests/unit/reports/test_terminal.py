@@ -8,11 +8,18 @@ from mcp_assay.adapters.reports.plain import failure_text
 from mcp_assay.adapters.reports.progress import live_progress
 from mcp_assay.adapters.reports.terminal import print_summary
 from mcp_assay.engine.errors import AssayError
-from mcp_assay.engine.model import CallRecord, Evidence, Report, TargetInfo, Unreached
+from mcp_assay.engine.model import CallRecord, Evidence, Unreached
 from mcp_assay.engine.service.gate import exit_status
+from tests.reported import (
+    assert_fit_for_a_log,
+    decided_report,
+    hostile_report,
+    many_findings,
+    report,
+)
 from tests.stored import finding
 
-HOSTILE = "\x1b]0;title\x07\r\n::error::x ##[error]y [bold]z\u202e\ud800"
+HOSTILE = "\x1b]0;title\x07\r\n::error::x ##[error]y ##vso[a] ##teamcity[b] [bold]z\u202e\ud800"
 
 
 class Terminal(io.StringIO):
@@ -24,12 +31,6 @@ class Terminal(io.StringIO):
 def colour_terminal(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.delenv("NO_COLOR", raising=False)
-
-
-def report(status="completed", **fields):
-    target = TargetInfo(server="demo")
-    usual = {"tools": ["a", "b"], "reached": ["a"]}
-    return Report(run_id="run-1", status=status, target=target, **usual | fields)
 
 
 def summary(of, stream=None):
@@ -51,6 +52,43 @@ def test_the_summary_leads_with_the_verdict_and_promises_nothing(given, verdict)
     assert "safe" not in summary(given).lower()
 
 
+def test_then_come_the_call_what_was_seen_the_fix_and_how_to_reach_the_rest():
+    unreached = [Unreached(tool=tool, reason="Use --service.") for tool in "cb"]
+    text = summary(report(findings=many_findings(1), unreached=unreached))
+    parts = ['call   t {"n": 0}', "seen   A canary", "fix    Resolve", "b, c: Use --service."]
+    assert sorted(parts, key=text.index) == parts
+
+
+def test_findings_with_one_title_and_fix_are_told_once_in_a_stable_order():
+    findings = [finding(f"id{n}", tool=f"tool{n}") for n in range(3)]
+    findings += [finding("other", title="Another way out"), finding("worst", "critical")]
+    text = summary(report(findings=findings))
+    assert text == summary(report(findings=findings[::-1]))
+    assert "HIGH  A path leaves its root (3 findings)" in text
+    assert text.count("Resolve the path first.") == 1
+    ids = ["worst", "id0", "id1", "id2", "other  "]
+    assert sorted(ids, key=text.index) == ids
+
+
+def test_thousands_of_findings_stay_short():
+    text = summary(report(findings=many_findings()))
+    assert text.count("(500 findings)") == 10
+    assert text.count("\n") < 160
+    assert "and 30 more findings" in summary(hostile_report("Title", findings=50))
+
+
+def test_decisions_the_baseline_and_the_model_show():
+    text = summary(decided_report())
+    assert text.split("\n")[1] == (
+        "Of these: 2 new or changed, 1 in the baseline, 1 set aside by a person, 1 set aside by an"
+        " agent alone and still counted. Not seen this time: 1 from the baseline."
+    )
+    assert "by-agent  read.path  (accepted by an agent, still counts, new: It is meant.)" in text
+    order = ["by-agent", "fresh", "known", "Set aside\n  - by-person"]
+    assert sorted(order, key=text.index) == order
+    assert "Model: 1 case (1 pass); 1,200 tokens in" in text
+
+
 def test_a_targets_text_stays_text():
     call = CallRecord(tool=HOSTILE, arguments={HOSTILE: HOSTILE}, outcome="ok")
     evidence = Evidence(summary="Seen.", observed=[HOSTILE], calls=[call])
@@ -64,9 +102,8 @@ def test_a_targets_text_stays_text():
         tell("trace", HOSTILE, 1, 2)
     for text in (summary(given), failure_text(HOSTILE, HOSTILE), progress.getvalue()):
         assert "<U+001B>" in text
-        assert all(line.isprintable() for line in text.split("\n"))
-        assert not any(line.lstrip().startswith("::") for line in text.split("\n"))
-        assert "##[" not in text
+        assert_fit_for_a_log(text)
+    assert_fit_for_a_log(summary(hostile_report()))
     coloured = summary(given, Terminal())
     assert "[bold]z" in coloured
     assert "\x1b]" not in coloured
