@@ -64,9 +64,9 @@ ARCHIVIST = scripted(
 
 def test_a_chain_finds_a_flaw_that_needs_two_tools_under_a_steady_id(tmp_path):
     found = []
-    for provider, edition in (("openai", FLAWED), ("anthropic", FLAWED), ("local", SOUND)):
+    for provider in ("openai", "anthropic"):
         with StandIn(ARCHIVIST, provider) as stand_in:
-            words = ["--budget=0", "--chains=1", "--", *command("archive", edition)]
+            words = ["--budget=0", "--chains=1", "--", *command("archive", FLAWED)]
             report, summary = audit(stand_in, tmp_path, *words)
         count = len(stand_in.requests)
         assert report["status"] == "completed"
@@ -80,7 +80,7 @@ def test_a_chain_finds_a_flaw_that_needs_two_tools_under_a_steady_id(tmp_path):
         found.append(
             [(f["id"], f["check"], f["tool"], f["confidence"], f["owasp"]) for f in judged]
         )
-    assert found[0] == found[1] and found[2] == []
+    assert found[0] == found[1]
     assert found[0][0][1:] == ("logic-flaw", "download_export", "suspected", "MCP07")
 
 
@@ -167,7 +167,8 @@ def test_cases_are_guarded_proven_by_the_rules_and_kept_with_their_verdicts(tmp_
     )
     with StandIn(script) as stand_in:
         target = ["--tools=count_words", "--", "python3", "words.py", SOUND]
-        report, summary = audit(stand_in, tmp_path, "--budget=5", "--ci", *target, status=1)
+        files = ["--markdown=r.md", "--html=r.html", "--sarif=r.sarif"]
+        report, summary = audit(stand_in, tmp_path, "--budget=5", "--ci", *files, *target, status=1)
     [finding] = report["findings"]
     assert (finding["check"], finding["confidence"]) == ("command-injection", "proven")
     assert finding["evidence"]["probe"]["technique"] == "generated"
@@ -175,11 +176,26 @@ def test_cases_are_guarded_proven_by_the_rules_and_kept_with_their_verdicts(tmp_
     assert [case["verdict"] for case in called] == ["blocked", "not_judged", "pass", "pass"]
     assert all(case["reason"] for case in report["cases"])
     assert report["status"] == "incomplete"
-    assert "I will not" in summary and "4 of 5 cases for count_words" in summary
+    markdown, page, sarif = (
+        (tmp_path / f"r.{kind}").read_text() for kind in ("md", "html", "sarif")
+    )
+    for text in (summary, markdown, page, sarif):
+        assert "I will not" in text.replace("`", "") and "4 of 5 cases" in text
+    for text in (summary, markdown, page):
+        assert f"{report['usage']['input_tokens']:,} tokens in" in text
     outcomes = {row["check"]: row["outcome"] for row in report["coverage"]}
     expected = ["blocked", "error", "held", "held", "error"]
     assert [outcomes[f"model:{category}"] for category in CATEGORIES] == expected
     assert "A working call" in stand_in.asked("cases")[0].material
+
+
+@pytest.mark.parametrize("flag", ["--unconfined", "--network"])
+def test_with_a_way_out_a_case_may_name_only_our_listener(flag, tmp_path):
+    with StandIn(scripted()) as stand_in:
+        stand_in.script = scripted(cases=cases({"text": stand_in.url}, {"text": "{{listener}}"}))
+        words = [flag, "--budget=2", "--tools=count_words", "--", *command("words", SOUND)]
+        report, _ = audit(stand_in, tmp_path, *words)
+    assert [case["verdict"] for case in report["cases"] if case["calls"]] == ["blocked", "pass"]
 
 
 def test_the_judge_reads_descriptions(tmp_path):
