@@ -111,6 +111,8 @@ def _notices(dossier: Dossier, dropped: int) -> Iterator[tuple[str, str]]:
             yield "warning", f"{server}: {prose(gap)}"
         for unreached in report.unreached:
             yield "note", f"{server}: {code(unreached.tool)}: {prose(unreached.reason)}"
+        if model := wording.model_words(report):
+            yield "note", f"{server}: Model: {prose(model)}"
     yield from (("warning", prose(line)) for line in dossier.left_out)
     if dropped:
         yield "warning", f"The {dropped} least severe findings are left out."

@@ -49,6 +49,8 @@ def test_only_a_persons_decision_suppresses(valid_sarif):
     assert "It is meant." in results["by-person"]["suppressions"][0]["justification"]
     assert "accepted by an agent, still counts" in results["by-agent"]["message"]["text"]
     assert [results[id]["baselineState"] for id in ("known", "fresh")] == ["unchanged", "new"]
+    (notice,) = run["invocations"][0]["toolExecutionNotifications"]
+    assert "1,200 tokens in" in notice["message"]["text"]
 
 
 def test_a_targets_text_makes_no_link_or_placeholder(valid_sarif):
