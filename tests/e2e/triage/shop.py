@@ -9,6 +9,13 @@ def shell(text):
 def sound(text):
     return text
 
+def strict(text):
+    assert ";" not in text
+    return text
+
+def dated(text):
+    return subprocess.check_output(["date"], text=True) + text
+
 def broken(text):
     raise ValueError("out of order")
 
@@ -42,7 +49,7 @@ for line in sys.stdin:
 
 
 def shop(folder, about="Repeats a text.", **tools):
-    """Writes it, each tool as `shell`, `sound`, `broken` or `later`, and gives its command line."""
+    """Writes it, each tool as one of the functions above, and gives its command line."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "server.py").write_text(_SOURCE.format(tools=tools, about=about))
     return ["python3", str(folder / "server.py")]

@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 import subprocess
@@ -5,8 +6,12 @@ import sys
 
 import pytest
 
+from mcp_assay.adapters.regression import Proof
+from mcp_assay.engine.chains import probe_of
+from mcp_assay.engine.model import AuditOptions, Evidence, Step
 from mcp_assay.server.cli import main
 from tests.e2e.triage.shop import shop
+from tests.stored import finding
 
 ODD_NAME = "x''' + __import__('os').abort() + '''\"\"\"\\"
 
@@ -69,7 +74,7 @@ def test_replay_says_fixed_only_where_it_has_shown_that(assay, tmp_path):
     project, elsewhere = tmp_path / "project", tmp_path / "elsewhere"
     elsewhere.mkdir()
     shop(project, shout="shell")
-    finding = audit(assay, project)[2]["shout"]["id"]
+    flaw = audit(assay, project)[2]["shout"]["id"]
     for tools, exit_status, said in [
         ({"shout": "later"}, 1, "Still there."),
         ({"shout": "broken"}, 3, "ordinary call no longer works"),
@@ -77,11 +82,33 @@ def test_replay_says_fixed_only_where_it_has_shown_that(assay, tmp_path):
         ({}, 3, "the list was empty"),
     ]:
         shop(project, **tools)
-        status, printed = assay(elsewhere, "replay", finding, "--ci")
+        status, printed = assay(elsewhere, "replay", flaw, "--ci")
         assert (status, said in printed) == (exit_status, True), printed
-    assert assay(elsewhere, "replay", finding, "--", *shop(elsewhere, shout="shell"))[1].startswith(
+    assert assay(elsewhere, "replay", flaw, "--", *shop(elsewhere, shout="shell"))[1].startswith(
         "Still there."
     )
+
+
+def test_a_chains_finding_is_replayed_with_an_ordinary_call_of_our_own(
+    assay, tmp_path, monkeypatch
+):
+    probe = probe_of([Step(tool="shout", arguments={"text": "a; {{marker}} {{token}}"})])
+    where = {"check": "command-injection", "tool": "shout", "argument": "text"}
+    found = finding(evidence=Evidence(summary="Seen.", probe=probe), **where)
+    proof = Proof(finding=found, options=AuditOptions()).model_dump_json().encode()
+    for how, verdict in (("shell", "still_there"), ("strict", "fixed"), ("broken", "not_retested")):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(proof)))
+        printed = assay(tmp_path, "replay", "--json", "-", "--", *shop(tmp_path, shout=how))[1]
+        assert json.loads(printed)["verdict"] == verdict
+
+
+def test_a_release_that_starts_to_run_a_program_fails_the_diff(assay, tmp_path):
+    runs = []
+    for how in ("sound", "dated"):
+        shop(tmp_path, shout=how)
+        runs.append(audit(assay, tmp_path)[1]["run_id"])
+    status, printed = assay(tmp_path, "diff", *runs, "--ci", "--severity-threshold", "critical")
+    assert (status, "added    run date (sensitive)  during tool:shout" in printed) == (1, True)
 
 
 def test_an_exported_test_fails_on_the_flaw_and_passes_on_the_fix(assay, tmp_path, monkeypatch):
