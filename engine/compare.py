@@ -21,6 +21,7 @@ from mcp_assay.engine.text import one_line
 
 _NOT_AN_AUDITS_OWN = ("chain", "generated")
 """Probes that a caller or a model wrote. Another audit does not send them."""
+_FROM_OTHER_RUNS = ("rug-pull", "toxic-flow")
 
 
 @dataclass(frozen=True)
@@ -158,6 +159,8 @@ class _Retests:
 
     def _whole_server(self, finding: Finding) -> tuple[bool, str]:
         before, after = self._before, self._after
+        if finding.check in _FROM_OTHER_RUNS:
+            return False, "It came from setting runs side by side, which one audit does not repeat."
         old, new = before.report.execution, after.report.execution
         if after.report.status != "completed" or finding.check in after.options.skip_checks:
             return False, "That run is not complete, or left the check out."

@@ -22,7 +22,7 @@ def definition_digests(definitions: Mapping[str, Any] | None) -> dict[str, str]:
 def with_basis(finding: Finding, digests: Mapping[str, str]) -> Finding:
     """Only what stays the same from run to run counts, so no token, reply or setup call."""
     probe = finding.evidence.probe
-    stable = {
+    stable: dict[str, Any] = {
         "severity": finding.severity,
         "confidence": finding.confidence,
         "variant": finding.evidence.variant,

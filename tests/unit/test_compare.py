@@ -46,6 +46,7 @@ def run(*found, outcome="held", tools=("read",), server="demo", traced=True, doe
         (finding(evidence=Evidence(summary="", probe=Probe(technique="chain"))), run(), False),
         (finding(evidence=Evidence(summary="", variant=JUDGED)), run(), False),
         (AT_START, run(), True),
+        (finding(tool="", check="toxic-flow"), run(), False),
         (AT_START, run(traced=False), False),
         (AT_START, run(skip_checks=["exfiltration"]), False),
     ],
