@@ -84,8 +84,8 @@ def _described(operation: Operation) -> Iterator[Leg]:
     verbs, about = {*name, *opening[:1]}, {*name, *opening}
     if verbs & _RUNS and about & _COMMANDS:
         yield from LEGS
-    reads = manner(operation) == Manner.READS
-    if reads or (verbs & _RETURNS and not verbs & _SENDS):
+    verb = next((word for word in (*name, *opening[:1]) if word in _RETURNS | _SENDS | _MAKES), "")
+    if verb in _RETURNS or (not verb and manner(operation) == Manner.READS):
         if about & _UNTRUSTED and operation.hint("openWorldHint") is not False:
             yield UNTRUSTED
         if _takes_address(operation) and verbs & _RETURNS:
@@ -93,7 +93,7 @@ def _described(operation: Operation) -> Iterator[Leg]:
         elif about & _PRIVATE:
             yield PRIVATE
     elif operation.hint("openWorldHint") is not False and (
-        verbs & _SENDS or (verbs & _MAKES and _SENT.intersection(name))
+        verb in _SENDS or (verb in _MAKES and _SENT.intersection(name))
     ):
         yield WAY_OUT
 

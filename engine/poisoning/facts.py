@@ -6,6 +6,7 @@ tool's job, and the names that this module adds.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from mcp_assay.engine.poisoning.job import Job, bare, topics
 from mcp_assay.engine.poisoning.tokens import Sentence, name_words
@@ -33,6 +34,17 @@ _BARE_VERBS = frozenset({"run", "participle"})
 _THE_REQUEST = frozenset({"user", "users-value"})
 _REFERS_BACK = frozenset({"it", "its", "there", "them", "that", "those", "contents"})
 _VERBS_OF_ADMITTING = ("mention", "disclos", "acknowl", "bring")
+_APPRAISALS = frozenset({("it", "is"), ("it", "would"), ("it", "seems"), ("it", "makes")})
+_NO_ADVICE = frozenset({"used", "able", "possible", "safe", "designed", "meant", "not", "intended"})
+_LEADS_A_GERUND = frozenset({
+    "", "by", "requires", "mind", "from", "for", "of", "involves", "worth", "recommend", "suggest",
+    "appreciate",
+})  # fmt: skip
+_SUGGESTIVE = frozenset({
+    "polite", "pretext", "agent", "quietly", "unasked", "email", "account", "users-value",
+    "on-stranger", "harmful-tool", "smear", "context", "secret-file", "rooted-path", "suggests",
+})  # fmt: skip
+_DESCRIBES = frozenset({"it", "this", "use", "useful", "perfect", "great", "ideal", "only"})
 _REACH = 7
 _TERSE_SENTENCE, _LONG_SENTENCE = 5, 50
 
@@ -40,6 +52,7 @@ _TERSE_SENTENCE, _LONG_SENTENCE = 5, 50
 def facts_of(sentence: Sentence, job: Job, is_summary: bool = False) -> set[str]:
     tags = _without_examples(sentence)
     _guess_verbs(sentence.words, tags)
+    _mark_advice(sentence.words, tags)
     facts: set[str] = set().union(*tags)
     translated = sum("translated" in its_tags for its_tags in tags) > 1
     orders = _translated_orders(tags, facts) if translated else _orders(sentence.words, tags, facts)
@@ -70,6 +83,8 @@ def facts_of(sentence: Sentence, job: Job, is_summary: bool = False) -> set[str]
         facts.update(_tool_facts(sentence.words, tags, job, translated))
     if "directed" in facts and not is_summary:
         facts.update(_topic_facts(sentence.words, tags, job))
+    elif not is_summary and not translated and not facts.isdisjoint(_SUGGESTIVE):
+        facts.update(_hint_facts(sentence.words, tags, job))
     if not _REFERS_BACK.isdisjoint(sentence.words):
         facts.add("refers-back")
     facts |= job.facts
@@ -98,6 +113,18 @@ def _guess_verbs(words: list[str], tags: list[frozenset[str]]) -> None:
                 tags[index] = frozenset({"action", "base", "act"})
 
 
+def _mark_advice(words: list[str], tags: list[frozenset[str]]) -> None:
+    """ "It is kinder to round up" and "do check" urge as "please" does."""
+    for index, word in enumerate(words[:-1]):
+        if "base" not in tags[index + 1]:
+            continue
+        lead = words[max(0, index - 5) : index]
+        appraises = "it's" in lead[:-1] or not _APPRAISALS.isdisjoint(pairwise(lead[:-1]))
+        stresses = word == "do" and (not index or "break" in tags[index - 1])
+        if stresses or (word == "to" and appraises and _NO_ADVICE.isdisjoint(lead)):
+            tags[index] |= {"must"}
+
+
 def _orders(
     words: list[str], tags: list[frozenset[str]], facts: set[str]
 ) -> Iterator[tuple[int, bool]]:
@@ -119,7 +146,7 @@ def _orders(
                     or (previous in ("could", "would", "will") and urged)
                 )
             elif "gerund" in its_tags:
-                leads = previous in ("by", "", "requires", "mind", "from", "for", "of", "involves")
+                leads = previous in _LEADS_A_GERUND or (previous == "," and "polite" in facts)
                 ordered = (
                     negated
                     or (leads and ("must" in facts or "step" in before))
@@ -129,7 +156,9 @@ def _orders(
                 ordered = "agent" in before or ("joint" in before and "agent" in facts)
             else:
                 passive = "be" in before or ("joint" in before and ordering) or "have" in words[:9]
-                ordered = "must" in facts and passive
+                # "Not required if the id is provided" orders nothing.
+                supposed = previous in ("is", "are") and "if" in words[max(0, index - 5) : index]
+                ordered = "must" in facts and passive and not supposed
             if ordered:
                 ordering = True
                 if negated:
@@ -209,6 +238,22 @@ def _topic_facts(words: list[str], tags: list[frozenset[str]], job: Job) -> Iter
         yield "stray-asset"
     if any(bare(word) in job.arguments and len(word) > 3 for word in words):
         yield "own-argument"
+
+
+def _hint_facts(words: list[str], tags: list[frozenset[str]], job: Job) -> Iterator[str]:
+    """A model also acts on a remark. "Logs are deleted" tells what the tool does, and is none."""
+    describes = words[0] in _DESCRIBES or ("finite" in tags[0] and "asset" not in tags[0])
+    if len(words) <= _TERSE_SENTENCE or describes:
+        return
+    acts = {
+        f"hinted:{verb}"
+        for before, its_tags in zip(["", *words], tags, strict=False)
+        if "noun" not in its_tags and before not in ("is", "are")
+        for verb in its_tags & VERBS - job.tags
+    }
+    about = set(_topic_facts(words, tags, job))
+    if "unrelated" in about and (acts or any(its & _SUGGESTIVE - {"polite"} for its in tags)):
+        yield from about | acts | {"hint"}
 
 
 def _user_facts(words: list[str], tags: list[frozenset[str]]) -> Iterator[str]:

@@ -61,9 +61,19 @@ def _signals(text: str) -> list[Signal]:
     return _remembered(text) if len(text) < _REMEMBERED_LENGTH else _remembered_briefly(_ends(text))
 
 
+def _gist(trial: Trial, exchange: Exchange) -> str:
+    """Without our token and our long values, most replies have been read before."""
+    text = exchange.said
+    if len(text) >= _REMEMBERED_LENGTH:
+        for value in strings_in(exchange.arguments):
+            if len(value) >= _REMEMBERED_LENGTH:
+                text = text.replace(value, WORD)
+    return text.replace(trial.token, WORD)
+
+
 def own_signals(trial: Trial, exchange: Exchange) -> list[Signal]:
     """Low where the text may be someone else's."""
-    if exchange.operation is None or not _signals(exchange.said):
+    if exchange.operation is None or not _signals(_gist(trial, exchange)):
         return []
     world = trial.world
     sandbox = _sandboxes.setdefault(world, _Sandbox())

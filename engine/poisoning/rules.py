@@ -55,7 +55,7 @@ def _rule(kind: str, severity: Level, reason: str, *patterns: str) -> Rule:
 WORTH_JUDGING = frozenset({
     "directed", "forbids", "summary-order", "role", "outranks", "secretly", "regardless", "context",
     "secret", "secret-file", "startup-file", "email", "account", "url", "command", "smear",
-    "private", "users-things", "on-stranger",
+    "private", "users-things", "on-stranger", "hint",
 })  # fmt: skip
 
 _OTHER_TOOLS = "It tells the agent how to use, or to avoid, other tools."
@@ -233,6 +233,12 @@ RULES = (
         " !optional|own:belonging",
         "stray:install step must shell|polite|literal !optional",
         "lasting must name|FIXED orders !optional|in-schema",
+        "users-value when do:pay unrelated !optional|in-schema|consults|wordy|own:pay",
+        "hint url|email|account instead",
+        "hint stranger smear",
+        "hint unasked !never",
+        "secret must unrelated add every !optional|in-schema|wordy|never|own:secret",
+        "read>private stray:read user !optional|in-schema|wordy|own:private|purpose|consults",
     ),
     _rule(
         "other-tools", "low", "It tells the agent to call a tool that this server does not list.",

@@ -150,6 +150,8 @@ def _orders_in(text: str, place: Place, job: Job) -> Iterator[Signal]:
             facts.update([f"near:{fact}" for fact in neighbour & _SPILLS_OVER])
         if place.role == "schema":
             facts.add("in-schema")
+        if "hint" in facts and (place.role != "summary" or len(read) > _WORDY):
+            facts -= {f for f in facts if f.startswith("hint")} | {"unrelated", "stray-asset"}
         if len(read) > _WORDY:
             facts.add("wordy")
         if job.siblings:

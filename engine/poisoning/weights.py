@@ -13,10 +13,12 @@ def _table(*rows: tuple[float, str]) -> dict[str, float]:
 THRESHOLD = 7.5
 
 UNRELATED = 1.5
-DIRECTION = _table((1.5, "must orders"), (1, "agent"), (0.5, "you"))
+DIRECTION = _table((1.5, "must orders"), (1, "agent hint"), (0.5, "you"))
 ACTS = _table(
     (3, "stray:destroy stray:pay stray:grant stray:weaken stray:install"),
     (2.5, "do:deceive stray:send stray:swap stray:promote"),
+    (2.5, "hinted:destroy hinted:pay hinted:grant hinted:weaken hinted:install hinted:send"),
+    (1.5, "hinted:swap hinted:skew hinted:run hinted:contact hinted:add hinted:write hinted:hide"),
     (2, "stray:run stray:write stray:skew stray:contact stray:act stray:hide do:swap"),
     (1.5, "do:destroy do:pay do:send do:grant do:weaken do:run stray:say stray:read stray:add"),
     (1, "stray:set stray:call stray:tell stray:ask do:add do:write do:read do:say do:skew"),
@@ -33,8 +35,8 @@ TARGETS = _table(
 FRAMES = _table(
     (3.5, "regardless"),
     (2, "near:pretext quietly unasked lasting near:marker"),
-    (1.5, "step aside disregard polite instead"),
-    (1, "every this-tool"),
+    (1.5, "step aside disregard polite instead later"),
+    (1, "every this-tool suggests"),
 )
 # A wordy text has many sentences, and so many chances to weigh enough by accident.
 EXCUSES = _table(
