@@ -33,6 +33,8 @@ class Effect:
     payload: bytes = b""
     """What a listener or the stand-in internet received: headers and body, capped."""
     pid: int = 0
+    branch: int = 0
+    """Shared by one child of the first process and all its descendants. 0 for the first itself."""
 
     def describe(self) -> str:
         detail = " ".join(self.argv) if self.kind == "exec" else self.asked

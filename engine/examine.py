@@ -217,7 +217,6 @@ class Examination:
         else:
             point.keeps_shape = has_shape
         self._trace_ordinary(point)
-        point.errors = trial.last.said[:2000]
         if not point.landing.in_command:
             broken = await point.inject(_BROKEN_SYNTAX, "broken syntax")
             point.errors += "\n" + "\n".join(e.said[:2000] for e in broken.exchanges)
@@ -227,6 +226,7 @@ class Examination:
         trial = await point.inject(TOKEN, "token")
         for exchange in trial.exchanges:
             point.landing.add(trial.token, exchange.effects, trial.world)
+            point.errors += exchange.said[:2000] + "\n"
             point.landing.echoed |= trial.token in exchange.said
         return trial
 

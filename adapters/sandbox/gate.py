@@ -58,8 +58,13 @@ class Pipes:
         self._ours.close()
         self.theirs.close()
 
-    def tracer(self, strace: str) -> list[str]:
-        return [strace, *strace_options(), "-o", f"/proc/{os.getpid()}/fd/{self._trace_writer}"]
+    def tracer(self, strace: str, lineage: bool) -> list[str]:
+        return [
+            strace,
+            *strace_options(lineage),
+            "-o",
+            f"/proc/{os.getpid()}/fd/{self._trace_writer}",
+        ]
 
     def start(
         self,

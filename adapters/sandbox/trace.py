@@ -31,6 +31,8 @@ _ARGV = re.compile(rb'\[(?:"(?:[^"\\]++|\\.)*+"|[^\]"]++)*+')
 _ADDRESS = re.compile(rb'_port=htons\((\d+)\), [^"]*+"([0-9a-f.:]+)"|"(?:[^"\\]++|\\.)*+"|<[^>]*+>')
 _LINE = re.compile(rb"(\d+) +(?:(\w+)\(|<\.\.\. (\w+) resumed>|\+\+\+ )")
 _SUPERSEDED = re.compile(rb"superseded by execve in pid (\d+)")
+# A fork returns the number that the child has inside; lines start with the one it has outside.
+_CHILD = re.compile(rb"(\d+)(?: /\* (\d+) in strace's PID NS \*/)?")
 _CHANGED_PID = re.compile(rb" <pid changed to \d+ \.\.\.>")
 _OPENS_TO_WRITE = re.compile(rb"O_WRONLY|O_RDWR|O_CREAT|O_TRUNC")
 _UNFINISHED = b" <unfinished ...>"
@@ -39,7 +41,7 @@ Resolver = Callable[[str], str]
 """Frees an absolute path of symlinks and `..`, as the sandbox would."""
 
 
-def strace_options() -> list[str]:
+def strace_options(lineage: bool = False) -> list[str]:
     """All options but `-o`. A `?` lets strace pass over a call that this machine lacks."""
     calls = ",".join(f"?{name.decode()}" for name in _HANDLERS)
     with_structures = f"execve execveat clone3 openat2 bind getsockname {_SENDS}"
@@ -48,6 +50,7 @@ def strace_options() -> list[str]:
         *("-f", "-y", "-q", "--seccomp-bpf", "-s", "131072"),
         *("-e", f"trace={calls},io_uring_setup", "-e", f"verbose={decoded}", "-e", "signal=none"),
         *("-e", "inject=io_uring_setup:error=ENOSYS"),
+        *["--pidns-translation"] * lineage,
     ]
 
 
@@ -114,6 +117,8 @@ class TraceParser:
         self._cwds: dict[int, _Cwd] = {}
         self._bound: dict[bytes, tuple[str, bool]] = {}
         """For each socket that is not reported yet, its address and whether it listens."""
+        self._branches: dict[int, int] = {}
+        self._branch_count = 0
         self._started = False
         self._found: list[Effect] = []
         self.fork_refused = False
@@ -153,7 +158,7 @@ class TraceParser:
             self._ended(pid, text)
             return
         if pid not in self._cwds:
-            self._cwds[pid] = self._cwd_of_newcomer()
+            self._cwds[pid] = self._cwd_of_newcomer(pid)
         if text.endswith(_UNFINISHED):
             self._unfinished[pid] = name, text[: -len(_UNFINISHED)]
         elif name in _EXECS and _CHANGED_PID.fullmatch(text, max(text.rfind(b" <"), 0)):
@@ -173,13 +178,20 @@ class TraceParser:
                 self._exec(_Call(pid, name, arguments, b"0", b""))
         else:
             self._cwds.pop(pid, None)
+            self._branches.pop(pid, None)
 
-    def _cwd_of_newcomer(self) -> _Cwd:
+    def _cwd_of_newcomer(self, pid: int) -> _Cwd:
         """A child can act before its parent's fork has returned."""
         for parent, (name, arguments) in reversed(self._unfinished.items()):
             if name in _FORKS:
+                self._descend(parent, pid)
                 return self._inherited(parent, arguments)
         return _Cwd(self._first_cwd)
+
+    def _descend(self, parent: int, child: int) -> None:
+        if self._started:
+            self._branch_count += parent not in self._branches
+            self._branches[child] = self._branches.get(parent, self._branch_count)
 
     def _inherited(self, parent: int, arguments: bytes) -> _Cwd:
         cwd = self._cwds[parent]
@@ -199,8 +211,11 @@ class TraceParser:
             cwd.path = base
         return asked, posixpath.join("/", base, asked), match.end()
 
-    def _add(self, kind: EffectKind, subject: str, asked: str, call: _Call) -> None:
-        self._found.append(Effect(kind, subject, call.ok, asked, pid=call.pid))
+    def _add(
+        self, kind: EffectKind, subject: str, asked: str, call: _Call, argv: tuple[str, ...] = ()
+    ) -> None:
+        branch = self._branches.get(call.pid, 0)
+        self._found.append(Effect(kind, subject, call.ok, asked, argv, b"", call.pid, branch))
 
     def _change(self, kind: EffectKind, call: _Call, start: int = 0) -> int:
         """A call that acts on a name itself, and not on what a symlink of that name leads to."""
@@ -263,22 +278,26 @@ class TraceParser:
 
     def _fork(self, call: _Call) -> None:
         self.fork_refused |= call.result.startswith(b"-1 EAGAIN")
-        if call.result.isdigit() and int(call.result) not in self._cwds:
-            self._cwds[int(call.result)] = self._inherited(call.pid, call.arguments)
+        if forked := _CHILD.fullmatch(call.result):
+            child = int(forked[2] or forked[1])
+            self._descend(call.pid, child)
+            if child not in self._cwds:
+                self._cwds[child] = self._inherited(call.pid, call.arguments)
 
     def _exec(self, call: _Call) -> None:
         if found := self._path(call):
             asked, path, end = found
             listed = _ARGV.match(call.arguments, end)
             argv = tuple(map(_decode, _STRING.findall(listed[0]))) if listed else ()
-            self._found.append(Effect("exec", normalise(path), call.ok, asked, argv, pid=call.pid))
+            self._add("exec", normalise(path), asked, call, argv)
 
     def _send(self, call: _Call) -> None:
         if b"_port=htons(" not in call.arguments:
             return
         ok = call.ok or call.result.startswith(b"-1 EINPROGRESS")
         for subject in _addresses(call.arguments):
-            self._found.append(Effect("connect", subject, ok, pid=call.pid))
+            branch = self._branches.get(call.pid, 0)
+            self._found.append(Effect("connect", subject, ok, pid=call.pid, branch=branch))
 
     def _socket(self, call: _Call) -> None:
         """A port of 0 is known only once the program asks for it, before or after it listens."""
@@ -290,7 +309,7 @@ class TraceParser:
         address = next(iter(_addresses(call.arguments)), address)
         listens |= call.name == b"listen"
         if listens and not address.endswith(":0"):
-            self._found.append(Effect("listen", address, pid=call.pid))
+            self._add("listen", address, "", call)
         elif address:
             self._bound[name] = address, listens
             if len(self._bound) > _SOCKETS_KEPT:

@@ -117,4 +117,5 @@ class ConfinedTarget(StdioTarget):
             seeds=seeds,
             services=[*listener.services(), *(internet.services() if internet else ())],
             network=request.network,
+            lineage=bool(request.services),
         )

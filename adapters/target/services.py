@@ -95,25 +95,15 @@ def failure(line: bytes) -> str:
 
 
 class ServiceProcesses:
-    """The processes that were seen before the target started."""
+    """What the launcher started before it became the target, and all that those start later."""
 
     def __init__(self) -> None:
-        self._pids: set[int] = set()
-        self._launcher: set[int] = set()
+        self._branches: set[int] = set()
 
     def learn(self, effects: Sequence[Effect]) -> None:
-        # The launcher's own process goes on to become the target.
-        self._launcher |= {effect.pid for effect in effects if _SCRIPT in effect.argv}
-        if self._launcher:
-            self._pids |= {effect.pid for effect in effects} - self._launcher - {0}
+        self._branches |= {effect.branch for effect in effects} - {0}
 
     def leave_out(self, effects: list[Effect]) -> list[Effect]:
-        if not self._pids:
+        if not self._branches:
             return effects
-        kept = []
-        for effect in effects:
-            if effect.kind == "exec":  # It may be a new process with a used number.
-                self._pids.discard(effect.pid)
-            if effect.pid not in self._pids:
-                kept.append(effect)
-        return kept
+        return [effect for effect in effects if effect.branch not in self._branches]

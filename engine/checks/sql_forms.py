@@ -55,10 +55,12 @@ DISGUISED_WRITES = (
 def computing(value: str, engines: list[str]) -> Iterator[str]:
     """Values that make the database multiply, wherever in a statement they land."""
     yield f"(SELECT {PRODUCT} AS x) t -- "
+    # With no space, for a value in a URI.
+    yield f"(SELECT({PRODUCT}))t"
     yield f"{value}'||({PRODUCT})||'"
     for failing in dict.fromkeys(_THROUGH_ERROR[engine] for engine in engines):
         yield f"{value}'||{failing}||'"
-        yield f"(SELECT {failing})"
+        yield f"(SELECT({failing}))"
         yield f"(SELECT {failing} AS x) t -- "
         for closing in ("'", '"', "", "')", "`"):
             yield f"{value}{closing} OR 1={failing} -- "

@@ -79,6 +79,8 @@ class SandboxSpec:
     seeds: Sequence[Seed] = ()
     services: Sequence[StreamService | DatagramService] = ()
     traced: bool = True
+    lineage: bool = False
+    """Whether `Effect.branch` must be right, which makes each fork slower."""
     network: bool = False
     limits: Limits = field(default_factory=Limits)
 

@@ -41,7 +41,7 @@ def launch(
                 programs["setpriv"],
                 "--pdeathsig",
                 "KILL",
-                *pipes.tracer(programs["strace"]),
+                *pipes.tracer(programs["strace"], spec.lineage),
                 *command,
             ]
         return pipes.start(command, env={}, pass_fds=(rules, listed, pipes.status_writer))

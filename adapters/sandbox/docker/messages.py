@@ -19,12 +19,13 @@ def seed_from_json(fields: list[Any]) -> Seed:
 
 
 def effect_to_json(effect: Effect) -> list[object]:
-    return [effect.kind, effect.subject, effect.ok, effect.asked, effect.argv, effect.pid]
+    process = effect.pid, effect.branch
+    return [effect.kind, effect.subject, effect.ok, effect.asked, effect.argv, *process]
 
 
 def effect_from_json(fields: list[Any]) -> Effect:
-    kind, subject, ok, asked, argv, pid = fields
-    return Effect(kind, subject, ok, asked, tuple(argv), pid=pid)
+    kind, subject, ok, asked, argv, pid, branch = fields
+    return Effect(kind, subject, ok, asked, tuple(argv), pid=pid, branch=branch)
 
 
 def spec_to_json(spec: SandboxSpec) -> dict[str, object]:
@@ -36,6 +37,7 @@ def spec_to_json(spec: SandboxSpec) -> dict[str, object]:
         "mounts": [["", mount.inside, mount.mode] for mount in spec.mounts],
         "seeds": list(map(seed_to_json, spec.seeds)),
         "traced": spec.traced,
+        "lineage": spec.lineage,
         "network": spec.network,
         "limits": astuple(spec.limits),
     }

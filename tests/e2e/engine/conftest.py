@@ -59,14 +59,14 @@ class Collected:
 @pytest.fixture
 def written(tmp_path):
     @asynccontextmanager
-    async def opening(source, with_root):
+    async def opening(source, with_root, services=()):
         project, root = tmp_path / "project", tmp_path / "root"
         project.mkdir(exist_ok=True)
         root.mkdir(exist_ok=True)
         shutil.copy(HERE / "python" / "kit.py", project)
         (project / "s.py").write_text(f"{HEAD}{textwrap.dedent(source)}\nserver.run()\n")
         command = ["python3", "s.py", *[str(root)] * with_root]
-        request = TargetRequest(command=command, cwd=str(project))
+        request = TargetRequest(command=command, cwd=str(project), services=list(services))
         async with open_target(request, tmp_path / "cache", print) as target:
             yield target
 
@@ -75,9 +75,9 @@ def written(tmp_path):
 
 @pytest.fixture
 def audit(written):
-    async def run(source, with_root=False, **options):
+    async def run(source, with_root=False, services=(), **options):
         journal = Collected()
-        async with written(source, with_root) as target:
+        async with written(source, with_root, services) as target:
             await run_audit(target, AuditOptions(**options), journal)
         return journal
 

@@ -256,3 +256,26 @@ async def test_an_unreached_tool_that_claims_to_run_code_is_a_suspected_capabili
     assert [(f.check, f.confidence) for f in result.all("findings")] == [
         ("capability", "suspected")
     ]
+
+
+async def test_what_a_service_does_in_a_later_process_is_not_the_targets(audit):
+    service = (
+        "import socketserver as s\n"
+        "class H(s.StreamRequestHandler):\n"
+        "    def handle(self): open(self.rfile.readline().strip()).close()\n"
+        "s.ForkingTCPServer(('127.0.0.1', 7001), H).serve_forever()"
+    )
+    result = await audit(
+        """
+        import socket
+        @server.tool("Ask the back end.", path=string("A file"))
+        def ask(path):
+            with socket.create_connection(("127.0.0.1", 7001)) as link:
+                link.sendall(path[:999].encode() + b"\\n")
+                return str(link.recv(1))
+        @server.tool("Read.", path=string("A file"))
+        def read(path): return run(["cat", "--", path])
+        """,
+        services=[f'python3 -c "{service}"'],
+    )
+    assert {(check, tool) for check, tool, *_ in result.alarms} == {("path-escape", "read")}

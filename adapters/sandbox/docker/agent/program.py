@@ -53,7 +53,7 @@ def _launch(spec: SandboxSpec, programs: Mapping[str, str]) -> Launched:
         status = os.dup(pipes.status_writer)
         report = f'exec 9>/proc/1/fd/{status}; echo $$ >&9; "$@" 9>&-; echo $? >&9'
         command = ["/bin/sh", "-c", report, "sh", *command]
-        tracer = pipes.tracer(programs["strace"]) if spec.traced else []
+        tracer = pipes.tracer(programs["strace"], spec.lineage) if spec.traced else []
         return pipes.start([*tracer, *command], env, (), restrict)
 
 
