@@ -47,7 +47,10 @@ def scan_saved(saved: Sequence[Saved], identity: str) -> Unit:
         name: own[0] if len(own) == 1 else {"copies": own} for name, own in definitions.items()
     }
     cells = [(name, check.name) for name in tools for check in checks]
-    return _unit(sightings, identity, cells, told, tools)
+    unit = _unit(sightings, identity, cells, told, tools)
+    if (count := sum(map(len, definitions.values()))) > len(tools):
+        unit.notes.append(f"All {count} definitions were read. Those of one name count as one.")
+    return unit
 
 
 def scan_together(members: Sequence[Member], origins: dict[str, str], identity: str) -> Unit:

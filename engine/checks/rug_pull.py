@@ -11,6 +11,7 @@ from mcp_assay.engine.manifest.model import Entry, sensitive
 from mcp_assay.engine.model import Artifact, Severity, rank
 from mcp_assay.engine.poisoning.changes import Difference, Nature, differences
 from mcp_assay.engine.poisoning.listing import SERVER, definitions_of, is_tool
+from mcp_assay.engine.redaction import redact_command
 from mcp_assay.engine.release import RELEASE, Change, Release
 from mcp_assay.engine.text import map_strings, one_line
 from mcp_assay.engine.trial import Sighting
@@ -61,7 +62,7 @@ class RugPull(Check):
 def _release(survey: Survey) -> Release:
     info, execution, options = survey.target.info, survey.target.execution, survey.options
     launch = {
-        "command": [word.replace(info.version, "") for word in info.pinned_command],
+        "command": [word.replace(info.version, "") for word in redact_command(info.pinned_command)],
         "variables": sorted({*survey.site.variables, *options.canary_env}),
         "watch": [execution.regime, execution.network, options.idle],
         "setup": [step.model_dump() for step in options.setup],

@@ -40,7 +40,7 @@ async def conclude_config(store: Store, lease: Lease) -> None:
     from mcp_assay.engine.static import scan_together
 
     config = await store.run(lease.run_id)
-    members, origins, gaps = [], {}, []
+    members, origins, gaps, skipped = [], {}, [], set()
     for server, run_id in config.spec.members.items():
         listed = await store.artifacts(run_id, DEFINITIONS) if await _stored(store, run_id) else []
         if not listed:
@@ -48,6 +48,7 @@ async def conclude_config(store: Store, lease: Lease) -> None:
             continue
         run = await store.run(run_id)
         origins[server] = f"{run.target.server} {run.target.source}"
+        skipped.update(run.spec.options.skip_checks)
         entries = {}
         with suppress(UsageError):
             entries = (await load_manifest(store, run_id)).tools
@@ -64,7 +65,10 @@ async def conclude_config(store: Store, lease: Lease) -> None:
                         bool(run.spec.options.canary_env),
                     )
                 )
-    await conclude(store, lease, scan_together(members, origins, config.target.server), gaps)
+    unit = scan_together(members, origins, config.target.server)
+    unit.findings = [finding for finding in unit.findings if finding.check not in skipped]
+    unit.coverage = [cell for cell in unit.coverage if cell.check not in skipped]
+    await conclude(store, lease, unit, gaps)
 
 
 async def open_members(store: Store, config: Run) -> list[Run]:
