@@ -119,7 +119,7 @@ class Session:
         connection = await self._stage(probe)
         trial = Trial(probe, self.world, self._fresh_names())
         self.world.conduct.remember(probe)
-        links = await self._plant(probe.plants, trial.names)
+        planted = await self._plant(probe.plants, trial.names)
         connection.set_internet(probe.internet_up)
         for step in probe.steps:
             exchange = await self._call(step, trial.names, timeout, metered)
@@ -127,9 +127,8 @@ class Session:
             trial.exchanges.append(exchange)
             if self._connection is None:
                 break
-        if links and self._connection:
-            # Left in place, they would lead other tools' ordinary calls to the canaries.
-            await connection.plant([Seed(link.path) for link in links])
+        if self._connection:
+            await self._tidy(self._connection, planted, trial.token)
         self._remember(trial)
         return trial
 
@@ -208,7 +207,6 @@ class Session:
         return exchange
 
     async def _plant(self, plants: list[Plant], names: dict[str, str | int]) -> list[Seed]:
-        """Returns the symlinks among what it planted."""
         if not plants or not self.world.site.can_plant or self._connection is None:
             return []
         seeds = []
@@ -219,7 +217,18 @@ class Session:
                 continue
             seeds += self.world.seeds(Plant(kind=plant.kind, path=str(path), target=str(target)))
         await self._connection.plant(seeds)
-        return [seed for seed in seeds if seed.kind == "symlink"]
+        return seeds
+
+    async def _tidy(self, connection: Connection, planted: list[Seed], token: str) -> None:
+        """A link would lead other tools to the canaries, and files slow those that walk the root."""
+        done_with = {seed.path for seed in planted if seed.kind == "symlink"}
+        if time.monotonic() > self._promised_at + DRAIN_SECONDS:
+            for path in (seed.path for seed in planted):
+                before, found, after = path.partition(token)
+                if found and not self.world.is_outside(path):
+                    done_with.add(before + token + after.partition("/")[0])
+        if done_with:
+            await connection.plant([Seed(path, "absent") for path in done_with])
 
     def _fresh_names(self) -> dict[str, str | int]:
         # The product has nine or ten digits and fits a 32-bit column.

@@ -20,6 +20,7 @@ from mcp_assay.engine.request import TargetRequest
 _BASE_ENV = {
     "HOME": HOME,
     "LANG": "C.UTF-8",
+    "TZ": "UTC",  # Without it, ICU opens every file of the time zone database.
     "PATH": "/usr/local/bin:/usr/bin:/bin",
     "TMPDIR": "/tmp",
     "USER": posixpath.basename(HOME),

@@ -24,7 +24,7 @@ class Seed:
     """Made with its parents and owned by the target's user. It replaces what was at `path`."""
 
     path: str
-    kind: Literal["file", "program", "directory", "symlink"] = "file"
+    kind: Literal["file", "program", "directory", "symlink", "absent"] = "file"
     content: bytes = b""
     """A file's bytes or a symlink's target."""
 

@@ -106,6 +106,15 @@ async def test_plant_follows_no_symlink(sandbox, tmp_path):
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"file": "host"}
 
 
+async def test_an_absent_seed_removes_a_tree_or_a_link_but_not_its_target(sandbox):
+    script = "mkdir -p tree/a kept; ln -s kept link; echo ready; read go; echo *"
+    async with running(sandbox, shell(script)) as confined:
+        await read_line(confined)
+        await confined.plant([Seed(f"/workspace/{name}", "absent") for name in ("tree", "link")])
+        await confined.write(b"\n")
+        assert await read_line(confined) == "kept"
+
+
 async def test_services_answer_on_the_sandboxs_loopback(sandbox):
     services = [
         StreamService("::1", 80, greet),

@@ -99,7 +99,7 @@ def _put(folder: int, name: str, seed: Seed) -> None:
         os.mkdir(name, 0o755, dir_fd=folder)
     elif seed.kind == "symlink":
         os.symlink(seed.content, name, dir_fd=folder)
-    else:
+    elif seed.kind != "absent":
         mode = 0o755 if seed.kind == "program" else 0o644
         descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder)
         try:

@@ -62,7 +62,7 @@ class Scratch:
             path.mkdir()
         elif seed.kind == "symlink":
             path.symlink_to(os.fsdecode(seed.content))
-        else:
+        elif seed.kind != "absent":
             with path.open("xb") as file:
                 file.write(self._logging(seed) if seed.kind == "program" else seed.content)
             path.chmod(0o755 if seed.kind == "program" else 0o644)
