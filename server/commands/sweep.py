@@ -14,6 +14,7 @@ from mcp_assay.engine.grants import check_canary_names
 from mcp_assay.engine.model import rank
 from mcp_assay.engine.service.gate import FINDINGS, INCOMPLETE, PASSED
 from mcp_assay.server import options
+from mcp_assay.server.fleet.extra import check_fleet
 from mcp_assay.server.stopping import run_stoppable
 from mcp_assay.server.sweep.options import add_machine_options, add_temporal_options, allowance
 
@@ -56,7 +57,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--lost-after",
         metavar="S",
-        type=options.number(1, 3600),
+        type=options.number(3, 3600),
         default=30,
         help="with --temporal, a worker that is silent for this long loses its target (30)",
     )
@@ -82,6 +83,14 @@ def _terms(args: Namespace) -> "Terms":
 
 @asynccontextmanager
 async def _auditors(args: Namespace, sweep_id: str) -> AsyncIterator[tuple["Audits", int]]:
+    if args.temporal is not None:
+        from mcp_assay.server.fleet.client import Fleet, connect
+
+        fleet = Fleet(await connect(args.temporal), args.queue, sweep_id, args.lost_after)
+        waiting = f"Targets wait in the queue {inert(args.queue)} for a `mcp-assay worker`."
+        print(f"mcp-assay: {waiting}", file=sys.stderr)
+        yield fleet.audit, args.jobs or WORKFLOWS_AT_ONCE
+        return
     from mcp_assay.server.sweep.pool import Pool, check_machine, cores
 
     given, jobs = allowance(args), args.jobs or cores()
@@ -134,6 +143,8 @@ def main(args: Namespace) -> int:
             "With --temporal, each worker decides what its targets are given.",
             "Give --allow-path, --build, --sandbox and --image to `mcp-assay worker`.",
         )
+    if args.temporal is not None:
+        check_fleet(args.temporal)
     out = Path(args.out).expanduser()
     try:
         index, changes = run_stoppable(_sweep(args, out))

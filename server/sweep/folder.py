@@ -83,7 +83,7 @@ class Folder:
         if audit:
             report, target = audit.report, audit.report.target
             watched = {report.run_id: audit.manifest} if audit.manifest else {}
-            blank = Manifest(server=target.server, version=target.version, traced=False)
+            blank = Manifest.model_validate(target.model_dump() | {"traced": False})
             self._write(f"reports/{name}.json", json_report(report))
             self._write(f"reports/{name}.html", html_report(Dossier([report], manifests=watched)))
             self._write(f"manifests/{name}.json", (audit.manifest or blank).text())
