@@ -20,6 +20,7 @@ _PASTED = str.maketrans(
 )
 _QUOTED_OR_COMMENT = re.compile(r"""\\.|"(?:\\.|[^"\\])*+"|'[^']*+'|((?<!\S)#.*)""")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.ASCII | re.DOTALL)
+_REMARK_OR_FENCE = re.compile(r"^[ \t]*(?:#|//|```).*", re.MULTILINE)
 _SPACE = re.compile(r"[\s\ufeff]*")
 
 
@@ -82,6 +83,7 @@ def _documents(text: str, name: str) -> Iterator[object]:
 
 
 def read_listing(text: str, name: str) -> Listing:
+    text = _REMARK_OR_FENCE.sub("", text)
     is_json = text.lstrip()[:1] in ("{", "[")
     targets: dict[str, Listed] = {}
     skipped = []

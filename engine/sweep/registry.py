@@ -109,7 +109,7 @@ def _launcher(kind: str, package: Fields) -> list[str]:
 
 
 def _from_package(package: Fields) -> Listed:
-    kind = _text(package.get("registrytype") or package.get("registryname")).lower()
+    kind = _text(package.get("registrytype") or package.get("registryname")).strip().lower()
     if kind not in _SELECTING_FLAGS:
         shown = one_line(kind, 40) or "unknown"
         raise UsageError(f"Its package is of type {shown}; only npm and pypi are swept.")

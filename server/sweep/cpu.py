@@ -2,12 +2,15 @@
 
 import os
 import threading
+import time
 from contextlib import suppress
 from typing import Self
 
 import psutil
 
 SAMPLE_SECONDS = 0.25
+MOST_SHARE = 0.02
+"""Of a core, for sampling, which costs more on a machine with many processes."""
 
 
 class CpuMeter:
@@ -32,9 +35,11 @@ class CpuMeter:
         self.seconds = own + max(waited_for, sum(self._seen.values()))
 
     def _sample(self) -> None:
-        me = psutil.Process()
-        while not self._done.wait(SAMPLE_SECONDS):
+        me, cost = psutil.Process(), 0.0
+        while not self._done.wait(max(SAMPLE_SECONDS, cost / MOST_SHARE)):
+            began = time.thread_time()
             for process in me.children(recursive=True):
                 with suppress(psutil.Error):
                     times = process.cpu_times()
                     self._seen[process] = times.user + times.system
+            cost = time.thread_time() - began

@@ -33,6 +33,7 @@ def package(kind, **more):
     "text",
     [
         "# it's a list\n\n  npx -y stall 'a #b'  # it's good\nnpx   -y 'stall' \"a #b\"\n",
+        "```sh\n// pasted\nnpx -y stall 'a #b'\n```",
         "npx -y \\\n   stall 'a #b'",
         "$ npx\u00a0-y\tstall\u200b \u201ca #b\u201d",
     ],
@@ -99,6 +100,7 @@ def test_older_replies_and_several_pages_are_read():
     page = json.dumps({"servers": [{"name": "old", "packages": [old]}]})
     both = ["KEY= npx -y old", "uvx stall==1.2.3"]
     assert lines(f"{page}\n{reply(package('pypi'))}") == both
+    assert lines(f"// saved\n```json\n{page}\n```") == both[:1]
     assert lines(f"[{page}, {reply(package('pypi'))}]") == both
 
 
