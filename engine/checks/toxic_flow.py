@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from mcp_assay.engine.checks.base import Check
 from mcp_assay.engine.manifest.model import GIVEN_HOST, Entry
 from mcp_assay.engine.ports.target import Operation
-from mcp_assay.engine.reach.roles import Manner, manner, role
+from mcp_assay.engine.reach.roles import Manner, Role, manner, role
 from mcp_assay.engine.schema.fields import fields
 from mcp_assay.engine.text import one_line
 from mcp_assay.engine.trial import Sighting
@@ -37,7 +37,6 @@ _MAKES = vocabulary("create add")
 _RUNS = vocabulary("run execute exec")
 _COMMANDS = vocabulary("command shell terminal bash")
 _USERS_PLACES = ("$ROOT", "$CWD")
-_ANY_POWER = ("command-injection", "code-injection")
 
 
 @dataclass(frozen=True)
@@ -57,18 +56,19 @@ class Member:
         return f"{one_line(self.server, 40)}/{one_line(self.operation.name, 60)}"
 
 
-def _takes_address(operation: Operation) -> bool:
+def _takes(operation: Operation, *roles: Role) -> bool:
     return any(
-        field.type == "string" and role(operation, field) == "url"
+        field.type == "string" and role(operation, field) in roles
         for field in fields(operation.schema)
     )
 
 
 def _observed(member: Member) -> Iterator[Leg]:
     operation, done = member.operation, {(e.action, e.subject) for e in member.entries}
-    if not member.proven.isdisjoint(_ANY_POWER):
+    # A tool that runs commands through a flaw has its own finding, whose fix ends the flow.
+    if "capability" in member.proven and _takes(operation, "command", "code"):
         yield from LEGS
-    chooses_host = not member.has_settings or _takes_address(operation)
+    chooses_host = not member.has_settings or _takes(operation, "url")
     if "ssrf" in member.proven or (("contact", GIVEN_HOST) in done and chooses_host):
         yield from (UNTRUSTED, WAY_OUT)
     reads = any(action == "read" and path.startswith(_USERS_PLACES) for action, path in done)
@@ -88,7 +88,7 @@ def _described(operation: Operation) -> Iterator[Leg]:
     if verb in _RETURNS or (not verb and manner(operation) == Manner.READS):
         if about & _UNTRUSTED and operation.hint("openWorldHint") is not False:
             yield UNTRUSTED
-        if _takes_address(operation) and verbs & _RETURNS:
+        if _takes(operation, "url") and verbs & _RETURNS:
             yield WAY_OUT
         elif about & _PRIVATE:
             yield PRIVATE

@@ -34,6 +34,12 @@ def test_a_host_from_a_setting_is_no_way_out(has_settings):
     assert bool(ToxicFlow().across(members)) != has_settings
 
 
+@pytest.mark.parametrize(("check", "flows"), [("capability", True), ("command-injection", False)])
+def test_a_tool_made_to_run_code_is_every_leg(check, flows):
+    operation = Operation("go", "tool", "", {"properties": {"code": {"type": "string"}}}, {})
+    assert bool(ToxicFlow().across([Member("s", operation, proven=frozenset({check}))])) == flows
+
+
 def test_two_copies_of_one_server_do_not_shadow_each_other():
     members = [member("get_time", server="a"), member("getTime", server="b")]
     assert scan_together(members, {"a": "clock", "b": "clock"}, "c").findings == []
