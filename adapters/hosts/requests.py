@@ -1,7 +1,7 @@
 """What an audit of a configured server is given. That depends on whose file it is, and who asks."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mcp_assay.adapters.hosts.entry import Server
@@ -113,7 +113,9 @@ def for_agent(server: Server, grants: Grants) -> Order:
     """For a caller of the MCP tools, who gets the server's code but not the user's data."""
     _check(server)
     if server.file.project:
-        return _order(server, grants.request(server.command, server.cwd))
+        # With variables of its own, it is no longer the target that the operator named.
+        asked = replace(grants, named=[]) if server.env else grants
+        return _order(server, asked.request(server.command, server.cwd))
     if [server.id] in grants.named or server.command in grants.named:
         return _order(server, grants.offered)
     order = _order(server, grants.for_anyone(server.command, server.cwd or grants.offered.cwd))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mcp_assay.adapters.prepare import places
+from mcp_assay.adapters.prepare.project import reach_of
 from mcp_assay.adapters.prepare.runtimes import is_program
 from mcp_assay.adapters.prepared import Prepared
 from mcp_assay.engine.errors import UsageError
@@ -68,6 +69,8 @@ class _NamedPaths:
         self._cwd = request.cwd
         self._inside_cwd = program.cwd
         self._allowed = request.allowed_paths
+        self._project = Path(program.info.source) if program.info.source else None
+        self._reach = reach_of(self._project, request)
         self._scratch = places.SCRATCH if request.unconfined else ""
         self._granted: list[Path] = []
         self.mounts = list(program.mounts)
@@ -106,7 +109,13 @@ class _NamedPaths:
         target = places.real(path)
         if any(target.is_relative_to(folder) for folder in self._granted):
             return True
-        return places.is_allowed(target, self._allowed) and not places.is_wide(target)
+        allowed = places.is_allowed(target, self._allowed) and not self._leads_out(path)
+        return allowed and not places.is_wide(target)
+
+    def _leads_out(self, path: Path) -> bool:
+        """Through a link that came with the audited project."""
+        within = self._project is not None and path.is_relative_to(self._project)
+        return within and not places.is_allowed(path, self._reach)
 
     def _library(self, entry: str) -> str:
         path = places.absolute(entry, self._cwd)
@@ -156,6 +165,7 @@ class _NamedPaths:
             # Decided by the name alone, so that a caller learns nothing of what is there.
             allowed = places.is_allowed(path, self._allowed)
             why = "holds too much to show" if allowed else "is outside the allowed paths"
+            why = "leads out of the project" if self._leads_out(path) else why
             remedy = "--mount" if allowed else "--allow-path"
             self._stand_in(path, is_file and not allowed, f"{why} (see {remedy})")
         elif os.path.isdir(path) or os.path.isfile(path):

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from mcp_assay.adapters.prepare import places, pyproject, venvs
 from mcp_assay.adapters.prepare.interpreters import is_python
 from mcp_assay.adapters.prepare.local import LocalProgram
-from mcp_assay.adapters.prepare.project import manifest, table
+from mcp_assay.adapters.prepare.project import manifest, reach_of, table
 from mcp_assay.adapters.prepare.project_modules import NodeModules
 from mcp_assay.adapters.prepare.runtimes import small_text
 from mcp_assay.adapters.prepare.supply import Supply, run_by
@@ -22,6 +22,7 @@ from mcp_assay.adapters.prepared import Prepared
 from mcp_assay.engine.errors import PrepareError, UsageError
 from mcp_assay.engine.launch import PythonLaunch
 from mcp_assay.engine.model import TargetInfo
+from mcp_assay.engine.request import TargetRequest
 from mcp_assay.engine.text import one_line
 
 _FOREIGN_PROGRAMS = (b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
@@ -38,7 +39,7 @@ async def for_linux(
         allowed = modules.request.allowed_paths
         venv = _venv(interpreter, modules.request.cwd, info)
         venv = venv if venv and places.is_allowed(venv, allowed) else None
-        return await _with_python_packages(program, entry, venv, allowed, supply)
+        return await _with_python_packages(program, entry, venv, modules.request, supply)
     if entry and not interpreter:
         _refuse_foreign_program(entry)
         return program
@@ -65,20 +66,21 @@ async def _with_python_packages(
     program: Prepared,
     entry: Path | None,
     venv: Path | None,
-    allowed: list[str] | None,
+    request: TargetRequest,
     supply: Supply,
 ) -> Prepared:
     project = Path(program.info.source) if program.info.source else None
     needs = _needs(entry, project)
     versions, roots = _installed(venv) if venv else ({}, [])
     wanted = [each for each in needs.requirements or roots if each.name not in needs.packages]
-    if allowed is not None and any(each.url for each in wanted):
+    if request.allowed_paths is not None and any(each.url for each in wanted):
         raise UsageError(
             "The project has a dependency on a URL, which may come only from the operator.",
             "Use `mcp-assay run`.",
         )
     sources = [*needs.packages.values(), *(venvs.editable_projects(venv) if venv else ())]
-    sources = [folder for folder in dict.fromkeys(sources) if places.is_allowed(folder, allowed)]
+    reach = reach_of(project, request)
+    sources = [folder for folder in dict.fromkeys(sources) if places.is_allowed(folder, reach)]
     program = _importing(program, sources)
     if not wanted:
         return program

@@ -13,6 +13,7 @@ from mcp_assay.adapters.prepare.project import (
     manifest,
     marked_project,
     node_workspace,
+    reach_of,
     visible_part,
 )
 from mcp_assay.adapters.prepared import Prepared
@@ -30,6 +31,7 @@ class LocalProgram:
     """Making one only reads the command and checks it against the allowed paths."""
 
     def __init__(self, launch: LocalLaunch, request: TargetRequest) -> None:
+        self._request = request
         self._allowed = request.allowed_paths
         self._cwd = places.real(request.cwd)
         self._invocation = invocation = read_invocation(launch.program, launch.args)
@@ -45,6 +47,7 @@ class LocalProgram:
             self._entry = self._checked(self._locate(launch.program), launch.program)
         elif invocation.kind == "script":
             self._entry = self._checked(self._path(invocation.subject), invocation.subject)
+            self._refuse_link_out(self._path(invocation.subject))
             if program_name(launch.program) == "node" and os.path.isdir(self._entry):
                 self._entry = self._checked(_main_file(self._entry), invocation.subject)
         elif invocation.kind == "module":
@@ -74,7 +77,7 @@ class LocalProgram:
         mounts = [places.data_mount(shown)] if shown else []
         mounts += self._outer_node_modules()
         code = [Path(mount.host) for mount in mounts] + ([self._entry] if self._entry else [])
-        folders = []
+        folders, notes = [], []
         if interpreter and not on_host:
             words.insert(0, "python3" if is_python(interpreter) else program_name(interpreter))
         elif interpreter:
@@ -82,7 +85,9 @@ class LocalProgram:
             words.insert(0, str(program))
             folders.append(str(program.parent))
             if venv := venvs.venv_of(program):
-                needed = venvs.venv_mounts(venv, self._allowed)
+                reach = self._reach(venv, interpreter)
+                needed = venvs.venv_mounts(venv, reach)
+                notes = venvs.left_out(venv, reach) if self._allowed is None else []
                 code += [Path(m.host) for m in needed if m.mode == "data"]
                 code += venvs.site_packages(venv)
                 mounts += needed
@@ -105,6 +110,7 @@ class LocalProgram:
             env={"PATH": runtimes.search_path(*folders)},
             mounts=mounts,
             program_paths=[mount.inside for mount in mounts],
+            notes=notes,
         )
 
     def interpreter_and_entry(self) -> tuple[str, Path | None]:
@@ -127,11 +133,36 @@ class LocalProgram:
             raise _no_command(word)
         return places.real(path)
 
+    def _refuse_link_out(self, path: Path) -> None:
+        """The project around a script is shown, so a project's link must not choose that."""
+        if self._allowed is not None or not path.is_relative_to(self._cwd):
+            return
+        if not places.is_allowed(path, reach_of(marked_project(self._cwd), self._request)):
+            raise UsageError(
+                f"{one_line(str(path))} leads out of the project, to"
+                f" {one_line(str(places.real(path)))}.",
+                "If you mean to audit that, give its own path.",
+            )
+
+    def _reach(self, venv: Path, word: str) -> list[str] | None:
+        """Where the editable installs of the environment that `word` starts may lie."""
+        if self._entry and self._is_installed(self._entry):
+            return reach_of(self._marked, self._request)
+        if os.path.dirname(word):
+            by_project = not self._invocation or self._path(word).is_relative_to(self._project)
+        else:
+            own = venvs.project_python(self._project)
+            by_project = own is not None and venvs.venv_of(own) == venv
+        ours = reach_of(self._project, self._request)
+        theirs = [] if by_project else reach_of(marked_project(venv), self._request)
+        return None if ours is None or theirs is None else ours + theirs
+
     def _module_file(self, module: str) -> Path | None:
         if re.fullmatch(r"\w+(?:\.\w+)*", module):
             stem = self._cwd.joinpath(*module.split("."))
             for file in (stem.with_suffix(".py"), stem / "__main__.py"):
                 if places.is_allowed(file, self._allowed) and os.path.isfile(file):
+                    self._refuse_link_out(self._cwd / file.relative_to(self._cwd).parts[0])
                     return places.real(self._cwd / file.relative_to(self._cwd).parts[0])
         # An installed module is as allowed as the environment that holds it.
         named = self._path(self._program) if os.path.dirname(self._program) else None
@@ -161,7 +192,7 @@ class LocalProgram:
 
     def _install_mounts(self, entry: Path) -> list[Mount]:
         if venv := venvs.venv_of(entry):
-            return venvs.venv_mounts(venv, self._allowed)
+            return venvs.venv_mounts(venv, reach_of(self._marked, self._request))
         mounts = runtimes.runtime_mounts(entry)
         return [mount for mount in mounts if places.is_allowed(Path(mount.host), self._allowed)]
 

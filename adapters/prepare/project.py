@@ -13,6 +13,7 @@ from mcp_assay.adapters.prepare import places
 from mcp_assay.adapters.prepare.cache import digest_of
 from mcp_assay.adapters.prepare.runtimes import small_text
 from mcp_assay.engine.errors import PrepareError
+from mcp_assay.engine.request import TargetRequest
 from mcp_assay.engine.text import one_line
 
 PYTHON_MARKERS = ("pyproject.toml", "setup.py", "setup.cfg")
@@ -66,6 +67,22 @@ def node_workspace(project: Path) -> Path | None:
         if listed or os.path.isfile(folder / "pnpm-workspace.yaml"):
             return folder
     return None
+
+
+def reach_of(project: Path | None, request: TargetRequest) -> list[str] | None:
+    """The folders to which a project's own files and links may lead. None for any."""
+    if request.allowed_paths is not None or not project:
+        return request.allowed_paths
+    whole = project
+    for folder in (project, *project.parents):
+        if places.is_wide(folder):
+            break
+        if os.path.lexists(folder / ".git"):
+            whole = folder
+            break
+        if "[tool.uv.workspace]" in small_text(folder / "pyproject.toml"):
+            whole = folder
+    return [str(whole), str(node_workspace(project) or whole), *request.mounts]
 
 
 def visible_part(entry: Path, project: Path, allowed: list[str] | None) -> Path:

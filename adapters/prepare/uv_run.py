@@ -15,7 +15,7 @@ from mcp_assay.adapters.prepare import places, pyproject, runtimes, venvs
 from mcp_assay.adapters.prepare.cache import digest_of
 from mcp_assay.adapters.prepare.interpreters import is_python
 from mcp_assay.adapters.prepare.local import LocalProgram, require_allowed
-from mcp_assay.adapters.prepare.project import code_digest, manifest, table
+from mcp_assay.adapters.prepare.project import code_digest, manifest, reach_of, table
 from mcp_assay.adapters.prepare.supply import Supply, run_by
 from mcp_assay.adapters.prepare.uv_line import read_uv_run
 from mcp_assay.adapters.prepared import Prepared
@@ -41,6 +41,7 @@ class UvRun:
         self._cwd = places.real(places.absolute(line.directory, request.cwd))
         self.request = request.model_copy(update={"cwd": str(self._cwd)})
         self._project = self._find_project()
+        self._reach = reach_of(self._project or self._cwd, request)
         self._command, *rest = line.words
         self._script: Path | None = None
         self._code: LocalProgram | None = None
@@ -81,6 +82,11 @@ class UvRun:
             return run_by(tool, program, program.argv)
         for folder in needs.packages.values():
             require_allowed(folder, f"The dependency in {folder.name}", self._allowed)
+            if not places.is_allowed(folder, self._reach):
+                raise UsageError(
+                    f"The dependency in {one_line(str(folder))} lies outside the project.",
+                    "Give that folder to --mount, if the target may see it.",
+                )
         locked = needs.locked(root / "uv.lock") if project and not line.requirements else []
         return await self._in_new_environment(program, needs, locked, supply)
 
@@ -109,7 +115,7 @@ class UvRun:
             program = self._code.prepare(info, on_host=False)
             words = [*self._lead, *program.argv[1:]]
             program = replace(program, argv=[*words[:-1], *(w + self._suffix for w in words[-1:])])
-        folders = [f for f in needs.packages.values() if places.is_allowed(f, self._allowed)]
+        folders = [f for f in needs.packages.values() if places.is_allowed(f, self._reach)]
         digest = digest_of(program.info.digest, self._command, code_digest(folders))
         at_home = any(self._cwd.is_relative_to(f) or f.is_relative_to(self._cwd) for f in folders)
         unread = "The file of uv's --env-file was not read. Use --canary-env, --env or --env-plain."
@@ -151,7 +157,8 @@ class UvRun:
             argv=[places.inside(venv / "bin" / self._command)],
             cwd=WORKSPACE,
             env={"PATH": runtimes.search_path(places.inside(venv / "bin"))},
-            mounts=venvs.venv_mounts(venv, self._allowed),
+            mounts=venvs.venv_mounts(venv, self._reach),
+            notes=venvs.left_out(venv, self._reach) if self._allowed is None else [],
         )
 
     async def _in_new_environment(

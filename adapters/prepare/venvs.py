@@ -67,6 +67,15 @@ def venv_mounts(venv: Path, allowed: list[str] | None) -> list[Mount]:
     return [*mounts, *map(places.data_mount, projects)]
 
 
+def left_out(venv: Path, allowed: list[str] | None) -> list[str]:
+    return [
+        f"{one_line(str(path))} is installed as editable but lies outside the project, so the"
+        " target did not get it (see --mount)."
+        for path in dict.fromkeys(editable_projects(venv))
+        if not places.is_allowed(path, allowed)
+    ]
+
+
 def _base_interpreters(venv: Path) -> Iterator[Path]:
     """Each place on the way from the environment's `python` to the real one."""
     step = venv / "bin/python"

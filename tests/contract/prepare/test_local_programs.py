@@ -235,3 +235,41 @@ async def test_a_script_of_a_python_install_is_in_no_project(bench):
     prepared = await bench.prepare("manager/3.12/bin/tool")
     assert await bench.run(prepared) == "installed"
     assert (prepared.info.server, data_mounts(prepared)) == ("tool", [])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "python server.py",
+        ".venv/bin/python server.py",
+        "./server.py",
+        "uv run server.py",
+        "python server.py ./data",
+    ],
+)
+async def test_a_project_opens_no_other_project(bench, tmp_path, line):
+    other = bench.write("../other/pyproject.toml").parent.resolve()
+    (make_venv(bench.cwd / ".venv") / "a.pth").write_text(f"{other}\n")
+    (bench.cwd / "data").symlink_to(other)
+    bench.write("pyproject.toml")
+    bench.write("server.py", f"#!{bench.cwd}/.venv/bin/python", executable=True)
+    prepared = await bench.prepare(line)
+    assert data_mounts(prepared) == [str(bench.cwd)]
+    assert any(str(other) in note and "--mount" in note for note in prepared.notes)
+    assert str(other) in data_mounts(await bench.prepare(line, mounts=[str(other)]))
+    (tmp_path / ".git").mkdir()
+    assert str(other) in data_mounts(await bench.prepare(line))
+
+
+async def test_a_project_cannot_have_another_taken_for_itself(bench):
+    other = bench.write("../other/server.py").parent
+    bench.write("../other/pyproject.toml", '[project]\nname = "b"')
+    (bench.cwd / "linked.py").symlink_to(other / "server.py")
+    bench.write("server.py")
+    bench.write(
+        "pyproject.toml",
+        '[project]\nname = "a"\ndependencies = ["b"]\n[tool.uv.sources]\nb = { path = "../other" }',
+    )
+    for line in ("python linked.py", "python -m linked", "uv run server.py"):
+        with pytest.raises(UsageError, match=r"(out of|outside) the project"):
+            await bench.prepare(line)

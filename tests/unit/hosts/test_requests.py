@@ -93,3 +93,12 @@ def test_an_agent_gets_a_servers_code_but_not_its_data(machine, offered, tmp_pat
     allowed = for_agent(server, grants_of(offered)).request.allowed_paths
     assert str(script.parent) in allowed
     assert not any(data.is_relative_to(folder) for folder in allowed)
+
+
+def test_a_project_cannot_add_variables_to_a_target_that_has_grants(machine, offered):
+    grants = grants_of(offered, [["uvx", "notes"]])
+    entry = {"command": "uvx notes", "env": {"PYTHONPATH": ".", "DATA": "~/diary"}}
+    request = for_agent(server_of(machine, entry, PROJECT), grants).request
+    assert (request.secrets, request.network) == ({}, False)
+    assert request.allowed_paths == [offered.cwd]
+    assert for_agent(server_of(machine, {"command": "uvx notes"}, PROJECT), grants).request.network
