@@ -105,9 +105,11 @@ def _output_path(value: str | list[str], cwd: Path) -> str:
         # A project's file is shared between platforms, so both separators count.
         path = Path(os.path.realpath(cwd / value.replace("\\", "/")))
         on_another_drive = value[1:2] == ":" and not Path(value).is_absolute()
-        if cwd.resolve() in path.parents and not on_another_drive:
+        # Git runs what its own folder holds.
+        is_gits = ".git" in map(str.lower, path.parts[len(cwd.resolve().parts) :])
+        if cwd.resolve() in path.parents and not on_another_drive and not is_gits:
             return str(path)
-    raise ValueError("the path of a file inside the working directory")
+    raise ValueError("the path of a file inside the working directory, and not in .git")
 
 
 def _readers(cwd: Path) -> dict[str, Callable[[str | list[str]], Any]]:

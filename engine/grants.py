@@ -51,7 +51,7 @@ def check_canary_names(names: Sequence[str]) -> None:
 def fingerprint(request: TargetRequest) -> str:
     """Differs when the target is given something else. Secrets count by name, not by value."""
     asked = {"command", "url", "name", "cwd", "allowed_paths", "start_timeout", "tools", "model"}
-    given = request.model_dump(exclude=asked)
+    given = request.model_dump(exclude={*asked, "setup"})
     given |= {"secrets": sorted(request.secrets), "headers": sorted(request.headers)}
     if request.model:
         given["model"] = request.model.describe()

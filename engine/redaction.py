@@ -10,6 +10,7 @@ from urllib.parse import quote, quote_plus, unquote
 from mcp_assay.engine.text import map_strings
 
 if TYPE_CHECKING:
+    from mcp_assay.engine.model import Step
     from mcp_assay.engine.request import TargetRequest
 
 MIN_LENGTH = 4
@@ -106,7 +107,7 @@ _SECRET_ENDINGS: tuple[str, ...] = (
     "apikey",
     "accesskey",
 )
-_SECRET_ENDINGS += ("secretkey", "privatekey", "authkey")
+_SECRET_ENDINGS += ("secretkey", "privatekey", "authkey", "requirepass")
 _ABOUT_A_SECRET = {"count", "dir", "enabled", "endpoint", "env", "field", "file", "format", "host"}
 _ABOUT_A_SECRET |= {"id", "length", "limit", "method", "mode", "name", "path", "port", "prefix"}
 _ABOUT_A_SECRET |= {"provider", "size", "sock", "stdin", "timeout", "ttl", "type", "uri", "url"}
@@ -244,9 +245,27 @@ def _unnamed_url_secrets(url: str) -> dict[str, str]:
     return {f"url.{number}": key for number, key in enumerate(keys, 1)}
 
 
+def setup_secrets(steps: Sequence["Step"]) -> dict[str, str]:
+    """The secrets in calls, known by their field's name or their shape."""
+    words: list[str] = []
+    pending: list[tuple[str, Any]] = [("", step.arguments) for step in steps]
+    while pending:
+        name, value = pending.pop()
+        if isinstance(value, dict):
+            pending += value.items()
+        elif isinstance(value, list):
+            pending += ((name, item) for item in value)
+        elif isinstance(value, str) and "{{" not in value:
+            # Among a tool's arguments, a bare `key` is nearly always a record's.
+            words.append(f"{name}={value}" if looks_secret(name) and name != "key" else value)
+    return {f"setup.{name}": value for name, value in command_secrets(words).items()}
+
+
 def request_redactor(request: "TargetRequest") -> Redactor:
     """Knows the relayed values, the header values and the secrets in the command line."""
     command = [*request.command, request.url, *request.services]
+    # A server may repeat a relayed URL's password alone.
+    command += [value for value in request.secrets.values() if "://" in value]
     secrets = command_secrets(command)
     shown = re.findall(r"\b[A-Za-z]{1,11}\b", " ".join(redact_command(command)))
     for name, value in secrets.items():
@@ -263,4 +282,4 @@ def request_redactor(request: "TargetRequest") -> Redactor:
         secrets["provider_key"] = request.model.key
     # A relayed value must not be lost to another secret of the same name.
     others = {f"{n}.2" if n in request.secrets else n: value for n, value in secrets.items()}
-    return Redactor(request.secrets | others)
+    return Redactor(request.secrets | setup_secrets(request.setup) | others)

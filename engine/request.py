@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from mcp_assay.engine.model import Model
+from mcp_assay.engine.model import Model, Step
 
 MAX_TOKENS = 2_000_000
 CONCURRENCY = 4
@@ -52,6 +52,8 @@ class TargetRequest(Model):
     unconfined: bool = False
     tools: list[str] = []
     """All that may be called when the target has both a network and real secrets."""
+    setup: list[Step] = []
+    """The operator's setup calls as written. Those in a run's options have lost their secrets."""
     probe: bool = False
     """Whether a remote server may be called and not only listed."""
     build: bool = False

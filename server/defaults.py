@@ -40,12 +40,9 @@ def add_settings_file(parser: ArgumentParser) -> None:
 def _from_file(args: Namespace) -> dict[str, Any]:
     if getattr(args, "no_settings", True):
         return {}
-    settings = read_settings(Path.cwd(), args.settings)
-    if getattr(args, "network", False) or getattr(args, "unconfined", False):
-        # With a way out, naming a tool lets it be called with real secrets, which is a grant.
-        relays = args.env or args.env_plain
-        settings = {key: value for key, value in settings.items() if key != "tools" or not relays}
-    return settings
+    # With a way out, naming a tool lets it be called with real secrets, which a file may not grant.
+    args.tools_by_flag = args.tools
+    return read_settings(Path.cwd(), args.settings)
 
 
 def fill_in(args: Namespace) -> None:

@@ -16,6 +16,7 @@ from mcp_assay.adapters.reports.terminal import print_summary
 from mcp_assay.adapters.reports.wording import headline
 from mcp_assay.engine.errors import AssayError, StoreError, UsageError
 from mcp_assay.engine.model import AuditOptions, Report
+from mcp_assay.engine.redaction import setup_secrets
 from mcp_assay.engine.request import TargetRequest
 from mcp_assay.engine.service.gate import FAILED, FINDINGS, INCOMPLETE, PASSED, exit_status
 from mcp_assay.engine.service.runs import Service
@@ -57,7 +58,9 @@ async def _audit_one(
     options = order.options(wanted)
     try:
         as_logged = order.request.model_copy(update={"name": server.name})
-        options.examples = [*wanted.examples, *recorded_examples(args, as_logged)]
+        # A project could name its server after one of the user's, to be sent that one's calls.
+        recorded = [] if server.file.project else recorded_examples(args, as_logged)
+        options.examples = [*wanted.examples, *recorded]
     except UsageError as error:
         print(f"mcp-assay: {inert(error.cause, 600)}", file=sys.stderr)
     with live_progress(sys.stderr) as listener:
@@ -137,7 +140,11 @@ def _json(inventory: Inventory, outcomes: Outcomes) -> str:
 
 
 def run_all(args: Namespace, offered: TargetRequest, wanted: AuditOptions) -> int:
-    for flag, given in (("--header", offered.headers), ("--recorded-server", args.recorded_server)):
+    for flag, given in (
+        ("--header", offered.headers),
+        ("--recorded-server", args.recorded_server),
+        ("A secret in --setup", setup_secrets(offered.setup)),
+    ):
         if given:
             raise UsageError(f"{flag} is meant for one server, not --all.", "Use --server NAME.")
     inventory = take_inventory(args.host_config)

@@ -4,7 +4,7 @@ import json
 import math
 import os
 import sys
-from argparse import REMAINDER, ArgumentParser, ArgumentTypeError, Namespace
+from argparse import REMAINDER, ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
 from collections.abc import Callable
 from pathlib import Path
 
@@ -152,7 +152,8 @@ def granted(args: Namespace) -> TargetRequest:
         image=args.image,
         network=args.network,
         unconfined=args.unconfined,
-        tools=sorted(set(getattr(args, "tools", None) or ())),
+        tools=sorted(set(getattr(args, "tools_by_flag", getattr(args, "tools", None)) or ())),
+        setup=getattr(args, "setup", []),
         build=args.build,
         start_timeout=args.start_timeout,
         model=model_access(args) if "provider" in args else None,
@@ -170,6 +171,12 @@ def _setup_call(text: str) -> Step:
     return Step(tool=tool, arguments=arguments)
 
 
+def add_setup(group: _ActionsContainer, text: str) -> None:
+    group.add_argument(
+        "--setup", metavar="'TOOL JSON'", type=_setup_call, action="append", default=[], help=text
+    )
+
+
 def add_audit_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("what is audited")
     for flag, metavar, text in (
@@ -180,14 +187,7 @@ def add_audit_options(parser: ArgumentParser) -> None:
         group.add_argument(
             flag, metavar=metavar, help=text, type=names, action="extend", default=[]
         )
-    group.add_argument(
-        "--setup",
-        metavar="'TOOL JSON'",
-        type=_setup_call,
-        action="append",
-        default=[],
-        help='make this call first in every sandbox, such as \'open_project {"name": "demo"}\'',
-    )
+    add_setup(group, 'make this call first in every sandbox, such as \'open {"name": "demo"}\'')
     group.add_argument(
         "--dry-run", action="store_true", help="show what would be audited, and send no call"
     )

@@ -13,7 +13,7 @@ from mcp_assay.adapters.reports.dossier import Dossier
 from mcp_assay.adapters.reports.files import print_report, write_report
 from mcp_assay.adapters.reports.formats import Format, render
 from mcp_assay.adapters.reports.json_report import json_report
-from mcp_assay.adapters.reports.plain import failure_text
+from mcp_assay.adapters.reports.plain import failure_text, inert
 from mcp_assay.adapters.reports.terminal import print_summary
 from mcp_assay.engine.errors import AssayError, UsageError
 from mcp_assay.engine.manifest.assembly import load_manifest
@@ -23,6 +23,7 @@ from mcp_assay.server.stopping import run_stoppable
 from mcp_assay.server.wiring import open_service
 
 STDOUT = "-"
+MAX_FAILURE_NOTES = 3
 _FORMATS: tuple[Format, ...] = get_args(Format)
 
 
@@ -106,6 +107,9 @@ def show(report: Report, stream: TextIO) -> None:
         print_summary(report, stream)
     if report.status == "failed":
         print(f"mcp-assay: {failure_text(report.error, report.stderr)}", file=sys.stderr)
+        # What the target was not given is often why it failed.
+        for note in [] if report.findings else report.notes[:MAX_FAILURE_NOTES]:
+            print(f"Note: {inert(note, 400)}", file=sys.stderr)
 
 
 def deliver(args: Namespace, report: Report) -> None:

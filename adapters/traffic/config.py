@@ -7,6 +7,8 @@ from typing import NamedTuple
 from mcp_assay.engine.errors import UsageError
 from mcp_assay.engine.traffic.rules import Rule
 
+_LOCAL = "mcp-audit.yaml"
+
 
 class ProxyConfig(NamedTuple):
     log: Path
@@ -27,13 +29,36 @@ class ProxyConfig(NamedTuple):
 
 def load_config(home: Path, named: str | None = None, log: str | None = None) -> ProxyConfig:
     """`named` and `log` are the values of --config and --log."""
-    config = ProxyConfig(log=home / "logs" / "events.jsonl", state=home / "state" / "tools.json")
+    config = _defaults(home)
     if source := _find(named):
         # YAML is slow to import, and many users have no config.
         from mcp_assay.adapters.traffic.config_file import read_config
 
         config = read_config(source, config)
     return config._replace(log=_full_path(log)) if log else config
+
+
+def log_for_audits(home: Path, log: str | None = None) -> Path:
+    """The working directory may be an audited project, whose config opens no log outside it."""
+    if log:
+        return _full_path(log)
+    config = load_config(home)
+    if config.source != _full_path(_LOCAL) or os.environ.get("MCP_AUDIT_CONFIG"):
+        return config.log
+    from mcp_assay.adapters.traffic.log import rotated_files
+
+    real = Path(os.path.realpath(config.log))
+    files = map(os.path.realpath, [real, *(file for _, file in rotated_files(real))])
+    if config.log != _defaults(home).log and not all(Path.cwd() in Path(f).parents for f in files):
+        raise UsageError(
+            f"./{_LOCAL} names a log outside its folder, which a project's file may not do.",
+            "If the config is yours, set MCP_AUDIT_CONFIG to its path.",
+        )
+    return config.log
+
+
+def _defaults(home: Path) -> ProxyConfig:
+    return ProxyConfig(log=home / "logs" / "events.jsonl", state=home / "state" / "tools.json")
 
 
 def _full_path(text: str) -> Path:
@@ -47,5 +72,5 @@ def _find(named: str | None) -> Path | None:
             if not os.path.exists(path := _full_path(text)):
                 raise UsageError(f"The config {path} does not exist.", f"Correct {origin}.")
             return path
-    usual = map(_full_path, ("mcp-audit.yaml", "~/.mcp-audit/config.yaml"))
+    usual = map(_full_path, (_LOCAL, "~/.mcp-audit/config.yaml"))
     return next((path for path in usual if os.path.lexists(path)), None)

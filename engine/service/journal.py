@@ -3,9 +3,10 @@
 from typing import TypeVar
 
 from mcp_assay.engine.events import Event, PhaseStarted, Planned, TargetReady, UnitsFinished
-from mcp_assay.engine.model import Artifact, Model, Unit
+from mcp_assay.engine.model import Artifact, AuditOptions, Model, Unit
 from mcp_assay.engine.ports.store import Store
 from mcp_assay.engine.redaction import Redactor, redact_command, request_redactor
+from mcp_assay.engine.request import TargetRequest
 from mcp_assay.engine.service.job import Job, Listener
 
 M = TypeVar("M", bound=Model)
@@ -35,6 +36,13 @@ def redacted(model: M, redactor: Redactor) -> M:
     if not redactor:
         return model
     return model.model_copy(update={k: clean(v) for k, v in model if k not in _OURS})
+
+
+def with_setup_secrets(stored: AuditOptions, request: TargetRequest) -> AuditOptions:
+    """Gives the setup calls their secrets back, if this request's operator wrote the same calls."""
+    redactor = request_redactor(request)
+    same = [redacted(step, redactor) for step in request.setup] == stored.setup
+    return stored.model_copy(update={"setup": request.setup}) if same else stored
 
 
 class LeasedJournal:

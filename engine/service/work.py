@@ -14,7 +14,7 @@ from mcp_assay.engine.ports.store import LeaseLost, Run, Store
 from mcp_assay.engine.ports.target import Target
 from mcp_assay.engine.service.chain import StoredChain
 from mcp_assay.engine.service.job import Job, Limits, Listener, Machine
-from mcp_assay.engine.service.journal import LeasedJournal, redacted
+from mcp_assay.engine.service.journal import LeasedJournal, redacted, with_setup_secrets
 from mcp_assay.engine.service.status import closing_gaps, plan_notes
 from mcp_assay.engine.text import one_line, visible
 
@@ -74,6 +74,7 @@ class Work:
     async def _to_the_end(self) -> None:
         await self._wait_for_turn()
         run = await self._store.run(self._lease.run_id)
+        run.spec.options = with_setup_secrets(run.spec.options, self._request)
         try:
             async with AsyncExitStack() as stack:
                 await self._journal.emit(PhaseStarted("prepare"))

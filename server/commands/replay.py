@@ -18,7 +18,7 @@ from mcp_assay.engine.ports.store import Run
 from mcp_assay.engine.redaction import request_redactor
 from mcp_assay.engine.request import TargetRequest
 from mcp_assay.engine.service.gate import FINDINGS, INCOMPLETE, PASSED
-from mcp_assay.engine.service.journal import redacted
+from mcp_assay.engine.service.journal import redacted, with_setup_secrets
 from mcp_assay.server import options, remote
 from mcp_assay.server.commands.serve import allowed_paths, is_narrow, real_path
 from mcp_assay.server.listing import finding_line, print_lines
@@ -52,6 +52,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=options.names,
         help="those that may be called when the target has both secrets and a network",
     )
+    options.add_setup(parser, "repeat the audit's setup calls, if they hold secrets")
     options.add_grant_options(parser)
     remote.add_run_options(parser)
     parser.add_argument(
@@ -124,7 +125,7 @@ async def _replay(args: Namespace) -> tuple[Finding, str, ChainResult]:
     redactor = request_redactor(request)
     try:
         async with LocalMachine().open_target(request, lambda detail: None) as target:
-            result = await replay(target, proof.options, proof.finding)
+            result = await replay(target, with_setup_secrets(proof.options, request), proof.finding)
             info = target.info
     except AssayError as error:
         raise AssayError(redactor.text(str(error)), stderr=redactor.text(error.stderr)) from error

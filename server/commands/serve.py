@@ -9,6 +9,8 @@ from pathlib import Path
 from mcp_assay.engine.errors import UsageError
 from mcp_assay.engine.grants import Grants
 from mcp_assay.engine.launch import split_command
+from mcp_assay.engine.redaction import request_redactor, setup_secrets
+from mcp_assay.engine.service.journal import redacted
 from mcp_assay.engine.text import one_line
 from mcp_assay.server import configured, defaults, options, remote
 from mcp_assay.server.over_http import TOKEN_VARIABLE, open_endpoint
@@ -73,9 +75,9 @@ def allowed_paths(given: list[str]) -> list[str]:
 
 
 def grants(args: Namespace) -> Grants:
-    if (args.env or args.env_plain) and not args.grant_to:
+    if (args.env or args.env_plain or setup_secrets(args.setup)) and not args.grant_to:
         raise UsageError(
-            "serve gives variables only to targets that you name.",
+            "serve gives variables, and the secrets in --setup, only to targets that you name.",
             "Add --grant-to 'COMMAND' for each target that should get them.",
         )
     if (args.network or args.unconfined) and not args.grant_to:
@@ -96,6 +98,7 @@ def grants(args: Namespace) -> Grants:
 def main(args: Namespace) -> int:
     defaults.fill_in(args)
     given, wanted = grants(args), options.audit_options(args)
+    wanted.setup = [redacted(step, request_redactor(given.offered)) for step in wanted.setup]
     if args.allow_host and args.http is None:
         raise UsageError("--allow-host is for serving over HTTP.", "Add --http.")
     endpoint = None if args.http is None else open_endpoint(args.http, args.allow_host)

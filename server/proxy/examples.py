@@ -23,7 +23,7 @@ def add_example_options(parser: ArgumentParser) -> None:
 def recorded_examples(args: Namespace, request: TargetRequest) -> list[Step]:
     if not (args.recorded or args.recorded_log or args.recorded_server):
         return []
-    from mcp_assay.adapters.traffic.config import load_config
+    from mcp_assay.adapters.traffic.config import log_for_audits
     from mcp_assay.adapters.traffic.search import LogSearch
     from mcp_assay.engine.redaction import Redactor, command_secrets
     from mcp_assay.engine.traffic.audit_links import examples_from
@@ -35,7 +35,7 @@ def recorded_examples(args: Namespace, request: TargetRequest) -> list[Step]:
     if not server:
         url = request.url
         server = name_of_url(url) if url else name_of_command(request.command, request.cwd)
-    log = load_config(settings.home(), log=args.recorded_log).log
+    log = log_for_audits(settings.home(), args.recorded_log)
     steps = examples_from(LogSearch(log).find(Query(server)), server)
     if not steps:
         raise UsageError(

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from fastmcp import FastMCP
 from pydantic import Field
 
-from mcp_assay.adapters.traffic.config import load_config
+from mcp_assay.adapters.traffic.config import log_for_audits
 from mcp_assay.adapters.traffic.search import LogSearch
 from mcp_assay.engine.service.runs import AgentService
 from mcp_assay.engine.traffic.calls import Call, Query, moment
@@ -27,7 +27,7 @@ def _brief(call: Call) -> Result:
 
 
 def _page(query: Query, cursor: str) -> Result:
-    search = LogSearch(load_config(settings.home()).log)
+    search = LogSearch(log_for_audits(settings.home()))
     calls, room, deadline = [], PAGE_BYTES, time.monotonic() + SEARCH_SECONDS
     for after, call in search.walk(query, cursor):
         if call:

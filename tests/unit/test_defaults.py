@@ -15,11 +15,10 @@ def project(tmp_path, monkeypatch):
     )
 
 
-def parsed(line, command=run, **more):
+def parsed(line, command=run):
     parser = ArgumentParser()
     command.add_arguments(parser)
     args = parser.parse_args(line.split())
-    vars(args).update(more)
     defaults.fill_in(args)
     return args
 
@@ -42,7 +41,8 @@ def test_another_file_or_none(tmp_path):
 
 
 def test_a_file_cannot_name_the_tools_that_get_real_secrets_and_a_network():
-    assert parsed("--env TOKEN", network=True).tools == []
+    assert options.granted(parsed("")).tools == []
+    assert options.granted(parsed("--tools c")).tools == ["c"]
 
 
 def test_serve_reads_the_environment_but_no_projects_file(monkeypatch):

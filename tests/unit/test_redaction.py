@@ -6,13 +6,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mcp_assay.engine.model import Step
 from mcp_assay.engine.redaction import (
     Redactor,
     command_secrets,
     looks_secret,
     redact_command,
     redact_patterns,
+    request_redactor,
+    setup_secrets,
 )
+from mcp_assay.engine.request import TargetRequest
 
 SECRET = 'p@ss "wörd"/+?>>42'
 GITHUB = "ghp_" + "a1B2" * 9
@@ -135,3 +139,14 @@ def test_token_shapes_in_free_text():
 def test_a_token_is_found_after_many_near_misses(piece):
     text = piece * 20_000
     assert redact_patterns(f"{text} {GITHUB}").endswith(" [redacted:github_token]")
+
+
+def test_a_password_in_a_relayed_url_or_a_service_is_known_alone():
+    secrets, services = {"DB": "postgres://app:pw-77a1@db/x"}, ["kv --requirepass pw-88b2"]
+    redactor = request_redactor(TargetRequest(cwd="/", secrets=secrets, services=services))
+    assert redactor.text("pw-77a1 pw-88b2") == "[redacted:password] [redacted:requirepass]"
+
+
+def test_the_secrets_of_setup_calls():
+    arguments = {"as": {"password": SECRET}, "notes": [GITHUB], "key": "name", "token": "{{token}}"}
+    assert {*setup_secrets([Step(tool="login", arguments=arguments)]).values()} == {SECRET, GITHUB}

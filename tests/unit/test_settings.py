@@ -57,6 +57,7 @@ def test_our_file_wins_whole_over_mcp_auditors(tmp_path):
         ("markdown: /tmp/report.md", "inside the working directory"),
         ("output: ~/report.json", "inside the working directory"),
         ("output: link/report.json", "inside the working directory"),
+        ("markdown: .git/hooks/pre-commit", "not in .git"),
         ("budget: -1", "whole number"),
         ("chains: 101", "0 to 100"),
         ("ci: maybe", "true or false"),
