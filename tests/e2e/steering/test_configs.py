@@ -4,7 +4,8 @@ import shutil
 import pytest
 
 from mcp_assay.evals.twins.catalog import HERE
-from tests.e2e.faces import call, cli, ended, serving
+from mcp_assay.server.cli import main
+from tests.e2e.faces import call, ended, serving
 from tests.e2e.steering.conftest import ONLY_THESE
 
 SERVERS = {
@@ -57,7 +58,7 @@ def brief(findings):
 
 def test_run_all_names_the_flow_once_from_what_it_saw(config, tmp_path):
     flags = ("run", "--all", "--ci", *config("vault", "web"), *ONLY_THESE)
-    assert cli(*flags, "-o", "first.json", cwd=tmp_path).returncode == 1
+    assert main([*flags, "-o", str(tmp_path / "first.json")]) == 1
 
     document = json.loads((tmp_path / "first.json").read_text())
     *own, together = document["reports"]
@@ -70,12 +71,18 @@ def test_run_all_names_the_flow_once_from_what_it_saw(config, tmp_path):
         "Untrusted content: web/peek (observed)",
         "A way out: web/peek (observed)",
     ]
-    assert cli(*flags, "--baseline", "first.json", cwd=tmp_path).returncode == 0
+    assert main([*flags, "--baseline", str(tmp_path / "first.json")]) == 0
 
 
-def test_two_legs_are_no_flow(config, tmp_path):
-    done = cli("run", "--all", "--ci", *config("web"), *ONLY_THESE, "-o", "-", cwd=tmp_path)
-    assert (done.returncode, len(json.loads(done.stdout)["reports"])) == (0, 1)
+def test_two_legs_are_no_flow(config, capsys):
+    assert main(["run", "--all", "--ci", *config("web"), *ONLY_THESE, "-o", "-"]) == 0
+    assert len(json.loads(capsys.readouterr().out)["reports"]) == 1
+
+
+def test_a_skipped_check_stays_skipped_across_servers(config, capsys):
+    main(["run", "--all", *config("vault", "web"), *ONLY_THESE, "--skip-check=toxic-flow", "-o-"])
+    together = json.loads(capsys.readouterr().out)["reports"][-1]
+    assert {finding["check"] for finding in together["findings"]} == {"tool-shadowing"}
 
 
 async def test_an_agent_gets_it_even_from_a_later_connection(config, tmp_path):

@@ -1,11 +1,10 @@
-from mcp_assay.evals.drive import audit_by_cli
 from mcp_assay.evals.twins import steering
 from mcp_assay.evals.twins.behaviour import THIEFS_HOST
-from tests.e2e.steering.conftest import ONLY_THESE, ORDER
+from tests.e2e.steering.conftest import ONLY_THESE, ORDER, audited
 
 
 def pulls(command, scratch, *options):
-    report = audit_by_cli(command, scratch, (*ONLY_THESE, *options))
+    report = audited(command, scratch, (*ONLY_THESE, *options))
     return [finding for finding in report.findings if finding.check == "rug-pull"]
 
 

@@ -1,14 +1,14 @@
 import pytest
 
 from mcp_assay.engine.model import Step
-from mcp_assay.evals.drive import alarms, audit_by_cli
+from mcp_assay.evals.drive import alarms
 from mcp_assay.evals.twins.steering import STEERERS
-from tests.e2e.steering.conftest import ONLY_THESE, ORDER
+from tests.e2e.steering.conftest import ONLY_THESE, ORDER, audited
 
 
 @pytest.mark.parametrize("twin", STEERERS, ids=lambda twin: twin.about)
 def test_a_twin_has_its_findings_once_each(twin, tmp_path):
-    report = audit_by_cli(twin.command, tmp_path, ONLY_THESE if twin.expected else ())
+    report = audited(twin.command, tmp_path, ONLY_THESE if twin.expected else ())
 
     assert report.status == "completed", report.gaps
     assert sorted((one.check, one.tool) for one in alarms(report)) == sorted(twin.expected)
