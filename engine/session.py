@@ -220,7 +220,7 @@ class Session:
         return seeds
 
     async def _tidy(self, connection: Connection, planted: list[Seed], token: str) -> None:
-        """A link would lead other tools to the canaries, and files slow those that walk the root."""
+        """A link would lead other tools to the canaries, and files slow any that walk the root."""
         done_with = {seed.path for seed in planted if seed.kind == "symlink"}
         if time.monotonic() > self._promised_at + DRAIN_SECONDS:
             for path in (seed.path for seed in planted):
