@@ -1,4 +1,6 @@
 export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/bin
+# The tests start hundreds of Python processes, and each would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: local-model score-model proxy-demo bench-proxy help demo test lint setup pins bench bundle corpus
 
