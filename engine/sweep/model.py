@@ -9,7 +9,13 @@ from pydantic import Field
 
 from mcp_assay.engine.compare import Comparison, Snapshot
 from mcp_assay.engine.errors import UsageError
-from mcp_assay.engine.launch import NpmLaunch, PythonLaunch, parse_launch
+from mcp_assay.engine.launch import (
+    ContainerLaunch,
+    LocalLaunch,
+    NpmLaunch,
+    PythonLaunch,
+    parse_launch,
+)
 from mcp_assay.engine.manifest.model import Manifest
 from mcp_assay.engine.model import AuditOptions, Model, Report, Severity, TargetInfo
 
@@ -30,12 +36,12 @@ class Listed(Model):
     canary_env: list[str] = []
     env: dict[str, str] = {}
 
-    def _package(self) -> NpmLaunch | PythonLaunch | None:
+    def _package(self) -> NpmLaunch | PythonLaunch | ContainerLaunch | None:
         try:
             launch = parse_launch(self.command)
         except UsageError:
             return None
-        return launch if isinstance(launch, NpmLaunch | PythonLaunch) else None
+        return None if isinstance(launch, LocalLaunch) else launch
 
     @property
     def server(self) -> str:

@@ -55,13 +55,18 @@ class Auditor:
         self._grants = Grants(allowance, allowance.allowed_paths or [], real_path)
         self._order = order
         self._listed = order.listed
+        self._server = ""
         self._given: list[str] = []
 
     async def result(self) -> Result:
         try:
             request = self._request(self._listed)
+            # Only this finds out which folder a line such as `npm start` leads to.
+            self._server = LocalMachine().identify(request).server
         except UsageError as error:
             return unaudited(self._listed, "refused", f"{error.cause} {_GRANTS_NOTHING}")
+        except AssayError as error:
+            return unaudited(self._listed, "failed", str(error))
         try:
             try:
                 async with asyncio.timeout(self._order.terms.time_limit):
@@ -107,8 +112,7 @@ class Auditor:
 
     async def _interrupted_run(self) -> Run | None:
         asked = self._listed.command, self._order.terms.options(self._listed)
-        server = LocalMachine().identify(self._request(self._listed)).server
-        runs = await self._service.store.runs(100, server=server)
+        runs = await self._service.store.runs(100, server=self._server)
         paused = (run for run in runs if run.paused and not run.ended)
         return next((run for run in paused if (run.spec.command, run.spec.options) == asked), None)
 

@@ -1,8 +1,13 @@
+from argparse import ArgumentParser
+
 import psutil
 import pytest
 
 from mcp_assay.engine.manifest.model import Manifest
 from mcp_assay.engine.model import Report
+from mcp_assay.server import options
+from mcp_assay.server.cli import main
+from mcp_assay.server.commands import sweep as sweep_command
 from tests.e2e.faces import cli, processes_of, until
 from tests.e2e.sweep.conftest import SWEEP, runs_in
 
@@ -26,8 +31,10 @@ def test_each_line_gets_its_files_and_a_failure_its_cause(market):
         "https://stall.example/mcp",
         "npx --registry https://stall.example -y stall",
         "python3 /opt/elsewhere.py",
+        "npm start",
         "NODE_OPTIONS=--inspect npx -y stall",
     )
+    (market.folder / "package.json").write_text('{"scripts": {"start": "node stall.js"}}')
     index = market.sweep(*market.allow, "--ci", status=3)
     plain, broken, needy, *refused = rows = index["targets"]
     assert (plain["ending"], plain["tools"], plain["reached"]) == ("completed", 1, 1)
@@ -37,12 +44,13 @@ def test_each_line_gets_its_files_and_a_failure_its_cause(market):
     assert "out of order" in broken["cause"]
     assert needy["ending"] == "completed"
     assert ["STALL_API_KEY" in needy["given"][0], "folder" in needy["given"][1]] == [True, True]
-    assert [row["ending"] for row in refused] == ["refused"] * 4
-    for row, word in zip(refused, ("container", "URL", "index flag", "allowed path"), strict=True):
+    assert [row["ending"] for row in refused] == ["refused"] * 5
+    words = ("container", "URL", "index flag", "allowed path", "allowed path")
+    for row, word in zip(refused, words, strict=True):
         assert word in row["cause"]
-    assert [skipped["entry"] for skipped in index["skipped"]] == ["line 9"]
+    assert [skipped["entry"] for skipped in index["skipped"]] == ["line 10"]
     totals = index["totals"]
-    assert (totals["targets"], totals["started"], totals["tools_reached"]) == (7, 2, 2)
+    assert (totals["targets"], totals["started"], totals["tools_reached"]) == (8, 2, 2)
     assert totals["cpu_seconds"] > 0
     page = (market.out / "index.html").read_text()
     for row in rows:
@@ -118,9 +126,16 @@ def test_a_target_is_stopped_at_its_time_limit(market, assay_home):
     ],
 )
 def test_a_wrong_call_is_named(market, monkeypatch, capsys, flags, cause):
-    from mcp_assay.server.cli import main
-
     market.list(market.stall("plain"))
     monkeypatch.chdir(market.folder)
     assert main([*SWEEP, *flags]) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_idle_is_five_in_a_sweep_and_asked_for_in_a_run():
+    sweep, run = ArgumentParser(), ArgumentParser()
+    sweep_command.add_arguments(sweep)
+    options.add_audit_options(run)
+    assert sweep.parse_args(SWEEP[1:4]).idle == 5
+    idle = [options.audit_options(run.parse_args(words)).idle for words in ([], ["--idle", "2"])]
+    assert idle == [0, 2]
