@@ -50,6 +50,22 @@ def _dispatch(words: list[str]) -> int:
     return int(command.main(parser.parse_args(rest)))
 
 
+def _unforeseen(error: Exception) -> str:
+    import traceback
+
+    from mcp_assay.engine.text import one_line
+
+    if isinstance(error, OSError):
+        cause = one_line(str(error), 400)
+        return f"The system refused: {cause}. Check the working directory, paths and disk space."
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    if last.name == "expanduser":
+        return "A path starts with ~ and the name of no user. Write it as ~/NAME or ./~NAME."
+    # The error's own text is left out: it may quote a secret.
+    where = f"{type(error).__name__} in {os.path.basename(last.filename)}, line {last.lineno}"
+    return f"This is a fault of our own ({where}). Please report it; PYTHONDEVMODE=1 shows more."
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -60,6 +76,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         from mcp_assay.adapters.reports.plain import failure_text
 
         print(f"mcp-assay: {failure_text(str(error), error.stderr)}", file=sys.stderr)
+        return WRONG_CALL
+    except BrokenPipeError:
+        from mcp_assay.adapters.reports.files import discard_output
+
+        discard_output(sys.stdout)
+        return WRONG_CALL
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
+        # Python's own status, 1, would tell a CI gate that there are findings.
+        print(f"mcp-assay: {_unforeseen(error)}", file=sys.stderr)
         return WRONG_CALL
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -18,6 +18,7 @@ from mcp_assay.engine.text import one_line
 from mcp_assay.server.model_options import add_model_options, model_access
 
 DAY = 86_400
+_SURELY_OURS = {"--ci", "--sarif", "--baseline", "--severity-threshold", "--canary-env"}
 UNCONFINED_WARNING = (
     "mcp-assay: WARNING: --unconfined runs the target on this machine, with your rights and your"
     " network, and sends it hostile input. Nothing stops it from reading or changing your files."
@@ -51,6 +52,11 @@ def command(args: Namespace) -> list[str]:
     words: list[str] = args.command[1:] if args.command[:1] == ["--"] else args.command
     if not words:
         raise UsageError("No server was named.", "End the line with `-- npx -y PACKAGE` or such.")
+    if words is args.command and (ours := _SURELY_OURS.intersection(words)):
+        raise UsageError(
+            f"{min(ours)} comes after the server's command, so the server would get it.",
+            "Put our options first, then `--` and the command.",
+        )
     # A whole line in one pair of quotes is as good as its words.
     return split_command(words[0]) if len(words) == 1 and not os.path.exists(words[0]) else words
 

@@ -19,6 +19,7 @@ from mcp_assay.engine.errors import AssayError, UsageError
 from mcp_assay.engine.manifest.assembly import load_manifest
 from mcp_assay.engine.model import Report
 from mcp_assay.engine.ports.store import Store
+from mcp_assay.server.run_names import named_run
 from mcp_assay.server.stopping import run_stoppable
 from mcp_assay.server.wiring import open_service
 
@@ -55,10 +56,7 @@ def summary_stream(args: Namespace) -> TextIO:
 
 
 async def stored_report(store: Store, run_id: str) -> Report:
-    if run_id == "latest":
-        if not (newest := await store.runs(1)):
-            raise UsageError("No run is stored yet.", "Audit a server first.")
-        run_id = newest[0].id
+    run_id = await named_run(store, run_id)
     if audit := (await store.run(run_id)).spec.parent:
         raise UsageError("That id is a chain's.", f"Give its audit's id, {audit}.")
     return await store.report(run_id)

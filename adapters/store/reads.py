@@ -45,7 +45,8 @@ async def run_row(db: Queries, run_id: str) -> sqlite3.Row:
     row = await db.first("SELECT * FROM runs WHERE id = ?", run_id)
     if row is None:
         raise UsageError(
-            f"There is no run '{one_line(run_id, 60)}'.", "list_runs gives the stored runs' ids."
+            f"There is no run '{one_line(run_id, 60)}'.",
+            "list_runs or `mcp-assay runs` gives the ids.",
         )
     return row
 
@@ -166,7 +167,7 @@ class Reads:
             raise UsageError(
                 f"There is no finding '{one_line(finding_id, 60)}'"
                 + (" in that run." if run_id else "."),
-                "list_findings gives the ids of a run's findings.",
+                "list_findings or `mcp-assay triage` gives the ids of a run's findings.",
             )
         return row["id"], with_basis(as_finding(row), digests)
 

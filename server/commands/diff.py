@@ -10,18 +10,20 @@ from mcp_assay.engine.compare import Comparison, FindingChange, Side
 from mcp_assay.engine.service.comparing import changes_told, compare_runs, gate_status
 from mcp_assay.server import options
 from mcp_assay.server.listing import finding_line, print_lines
+from mcp_assay.server.run_names import named_run
 from mcp_assay.server.wiring import open_service
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("before", metavar="BEFORE", help="a run's id, from `mcp-assay runs`")
-    parser.add_argument("after", metavar="AFTER", help="another run's id")
+    parser.add_argument("after", metavar="AFTER", help="another run's id, or `latest`")
     parser.add_argument("--json", action="store_true", help="print JSON")
     options.add_gate_options(parser)
 
 
 async def _compare(before: str, after: str) -> Comparison:
     async with open_service() as service:
+        before, after = [await named_run(service.store, name) for name in (before, after)]
         return await compare_runs(service.store, before, after)
 
 

@@ -8,15 +8,17 @@ from mcp_assay.engine.errors import UsageError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("run", nargs="?", metavar="RUN", help="a run's id")
+    parser.add_argument("run", nargs="?", metavar="RUN", help="a run's id, or `latest`")
     parser.add_argument("--schema", action="store_true", help="print the JSON Schema instead")
 
 
 async def _text(run_id: str) -> str:
     from mcp_assay.engine.manifest.assembly import load_manifest
+    from mcp_assay.server.run_names import named_run
     from mcp_assay.server.wiring import open_service
 
     async with open_service() as service:
+        run_id = await named_run(service.store, run_id)
         return (await load_manifest(service.store, run_id)).text()
 
 

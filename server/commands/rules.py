@@ -8,6 +8,7 @@ from mcp_assay.engine.model import SEVERITIES, Finding, Report
 from mcp_assay.engine.text import one_line
 from mcp_assay.engine.traffic.audit_links import tools_to_deny
 from mcp_assay.engine.traffic.rules import is_plain_name
+from mcp_assay.server.run_names import named_run
 from mcp_assay.server.wiring import open_service
 
 
@@ -30,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 async def _report(run_id: str) -> Report:
     async with open_service() as service:
-        return await service.store.report(run_id)
+        return await service.store.report(await named_run(service.store, run_id))
 
 
 def _quoted(name: str) -> str:

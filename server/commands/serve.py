@@ -99,6 +99,10 @@ def main(args: Namespace) -> int:
     defaults.fill_in(args)
     given, wanted = grants(args), options.audit_options(args)
     wanted.setup = [redacted(step, request_redactor(given.offered)) for step in wanted.setup]
+    if wanted.skip_checks:
+        from mcp_assay.engine.checks.registry import enabled
+
+        enabled(wanted.skip_checks)  # Else a wrong name would fail each audit, long after this.
     if args.allow_host and args.http is None:
         raise UsageError("--allow-host is for serving over HTTP.", "Add --http.")
     endpoint = None if args.http is None else open_endpoint(args.http, args.allow_host)

@@ -32,6 +32,8 @@ def test_options_narrow_the_audit(tmp_path, capsys):
     report = json.loads(capsys.readouterr().out)
     assert sorted(report["tools"]) == ["ponder", "shout"]
     assert "command-injection" not in {f["check"] for f in report["findings"]}
+    for words in (["diff", "latest", "latest"], ["manifest", "latest"], ["rules", "latest"]):
+        assert main(words) == 0
 
 
 def test_too_little_reach_is_incomplete(tmp_path, capsys):
@@ -68,6 +70,8 @@ def test_secrets_reach_the_target_and_nothing_else(tmp_path, assay_home, monkeyp
         (["--env", "TOKEN=hunter22", "--", "x"], "takes a variable's name"),
         (["--canary-env", "LD_PRELOAD", "--", "x"], "changes how programs run"),
         (["--mount", "missing:rw", "--", "x"], "does not exist"),
+        (["--mount", "~no-such-user/x", "--", "x"], "starts with ~"),
+        (["python3", "desk_server.py", "--ci"], "Put our options first"),
         (["--tools", "nonesuch", "--", "python3", "desk_server.py"], "nonesuch"),
         (["--skip-check", "nonesuch", "--", "python3", "desk_server.py"], "nonesuch"),
     ],
@@ -80,6 +84,19 @@ def test_bad_input_gets_a_short_error(words, said, tmp_path, monkeypatch, capsys
     assert said in error
     assert len(error) < 1000
     assert "hunter22" not in error
+
+
+def test_serve_refuses_an_unknown_check_at_once(capsys):
+    assert main(["serve", "--skip-check", "nonesuch"]) == 2
+    assert "no check named nonesuch" in capsys.readouterr().err
+
+
+def test_a_working_directory_that_is_gone(tmp_path, monkeypatch, capsys):
+    (gone := tmp_path / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    assert main(["run", "--ci", "--", "x"]) == 2
+    assert "Check the working directory" in capsys.readouterr().err
 
 
 def test_an_unknown_package_gets_a_short_error(monkeypatch, capsys):
