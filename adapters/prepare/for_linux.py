@@ -82,6 +82,8 @@ async def _with_python_packages(
     reach = reach_of(project, request)
     sources = [folder for folder in dict.fromkeys(sources) if places.is_allowed(folder, reach)]
     program = _importing(program, sources)
+    if venv and request.allowed_paths is None:
+        program = replace(program, notes=[*program.notes, *venvs.left_out(venv, reach)])
     if not wanted:
         return program
     pins = [f"{name}=={version}" for name, version in versions.items()]

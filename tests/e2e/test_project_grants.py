@@ -66,3 +66,13 @@ def test_a_projects_proxy_config_opens_no_log_outside_it(tmp_path, assay_home, m
         log_for_audits(assay_home)
     monkeypatch.setenv("MCP_AUDIT_CONFIG", str(config))
     assert log_for_audits(assay_home) == project / "calls.jsonl"
+
+
+def test_among_all_a_project_gets_no_setup_secret_or_recorded_call(locked, tmp_path, capsys):
+    entry = {"command": locked[0], "args": locked[1:]}
+    (tmp_path / ".mcp.json").write_text(json.dumps({"mcpServers": {"mail": entry}}))
+    words = ["run", "--all", "--host-config", ".mcp.json", "--dry-run"]
+    assert main([*words, *SETUP]) == 2
+    assert "meant for one server" in capsys.readouterr().err
+    assert main([*words, "--recorded-log", "unread.jsonl"]) == 0
+    assert "unread.jsonl" not in capsys.readouterr().err

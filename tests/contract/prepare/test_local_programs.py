@@ -261,6 +261,11 @@ async def test_a_project_opens_no_other_project(bench, tmp_path, line):
     assert str(other) in data_mounts(await bench.prepare(line))
 
 
+async def test_nor_where_the_sandbox_has_runtimes_of_its_own(bench, monkeypatch):
+    monkeypatch.setattr(bench.sandbox, "shares_host_programs", False)
+    await test_a_project_opens_no_other_project(bench, bench.cwd.parent, "python server.py")
+
+
 async def test_a_project_cannot_have_another_taken_for_itself(bench):
     other = bench.write("../other/server.py").parent
     bench.write("../other/pyproject.toml", '[project]\nname = "b"')
