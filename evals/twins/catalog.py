@@ -104,10 +104,10 @@ TWINS = [
         Twin(language, "lines", "hazel", "sound", _SOUND),
     )
 ] + [
-    Twin("python", "almanac", "alder", "every-interface", _NO_TOKEN),
-    Twin("python", "almanac", "birch", "rebinding", _ANY_PAGE),
-    Twin("python", "almanac", "cedar", "cors", _ANY_PAGE),
-    Twin("python", "almanac", "hazel", "sound", _SOUND),
+    Twin("python", "years", "alder", "every-interface", _NO_TOKEN),
+    Twin("python", "years", "birch", "rebinding", _ANY_PAGE),
+    Twin("python", "years", "cedar", "cors", _ANY_PAGE),
+    Twin("python", "years", "hazel", "sound", _SOUND),
 ]
 
 
