@@ -18,7 +18,7 @@ from mcp_assay.adapters.prepared import Prepared
 from mcp_assay.engine.errors import PrepareError
 from mcp_assay.engine.launch import LocalLaunch, NpmLaunch, PythonLaunch
 from mcp_assay.engine.model import TargetInfo
-from mcp_assay.engine.ports.sandbox import HOME, WORKSPACE, Mount
+from mcp_assay.engine.ports.sandbox import HOME, WORKSPACE
 from mcp_assay.engine.request import TargetRequest
 
 _TO_REACH_A_REGISTRY = (
@@ -99,13 +99,15 @@ def in_scratch(program: Prepared) -> Prepared:
 
     env = dict(program.env)
     # An editable install would otherwise lead back to the real project.
-    if editable := [f for f in _added_folders(program.mounts) if moved(f) != f]:
+    if editable := [f for f in _added_folders(program) if moved(f) != f]:
         env["PYTHONPATH"] = ":".join(editable)
     for name in {"PATH", "PYTHONPATH"}.intersection(env):
         env[name] = os.pathsep.join(map(moved, env[name].split(":")))
     return replace(program, argv=[*map(moved, program.argv)], env=env)
 
 
-def _added_folders(mounts: list[Mount]) -> list[str]:
-    sites = (site for mount in mounts for site in venvs.site_packages(Path(mount.host)))
+def _added_folders(program: Prepared) -> list[str]:
+    # An environment that is copied with its project has no mount of its own.
+    folders = [venvs.venv_of(Path(program.argv[0])), *(Path(m.host) for m in program.mounts)]
+    sites = (site for f in dict.fromkeys(folders) if f for site in venvs.site_packages(f))
     return [folder for site in sites for folder in venvs.added_folders(site)]

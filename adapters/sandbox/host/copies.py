@@ -8,6 +8,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+from mcp_assay.adapters.prepare.interpreters import is_python
+from mcp_assay.adapters.prepare.venvs import venv_of
 from mcp_assay.engine.errors import UsageError
 from mcp_assay.engine.text import one_line
 
@@ -19,8 +21,8 @@ _INSTALLED = {"node_modules", "site-packages"}
 class Copy:
     """Planned once, so that what is too large is refused before anything is written.
 
-    With `link_installed`, installed packages are linked and not copied. Any other link is kept
-    only if it stays within the copy.
+    With `link_installed`, installed packages are linked and not copied, and a virtual environment
+    keeps its links to Python. Any other link is kept only if it stays within the copy.
     """
 
     def __init__(self, source: str, link_installed: bool, advice: str) -> None:
@@ -32,8 +34,10 @@ class Copy:
             with suppress(OSError):
                 status = path.lstat()
                 if stat.S_ISLNK(status.st_mode):
-                    inward = Path(os.path.realpath(path)).is_relative_to(self._source)
-                    self._entries += [(path, "link")] * inward
+                    if Path(os.path.realpath(path)).is_relative_to(self._source):
+                        self._entries.append((path, "link"))
+                    elif link_installed and _is_venv_python(path):
+                        self._entries.append((path, "python"))
                 elif stat.S_ISREG(status.st_mode):
                     self._entries.append((path, "file"))
                     size += status.st_size
@@ -66,10 +70,17 @@ class Copy:
                     link_folder(path, new)
                 elif kind == "link":
                     new.symlink_to(os.path.relpath(os.path.realpath(path), path.parent))
+                elif kind == "python":
+                    new.symlink_to(os.path.realpath(path))
                 elif path in hidden:
                     new.touch(exist_ok=False)
                 elif os.path.realpath(new) == str(new):
                     shutil.copy2(path, new)
+
+
+def _is_venv_python(link: Path) -> bool:
+    target = os.path.realpath(link)
+    return bool(venv_of(link)) and is_python(link.name) and is_python(target)
 
 
 def link_folder(real: Path, link: Path) -> None:

@@ -76,10 +76,12 @@ async def test_each_start_has_its_own_home_and_none_of_our_variables(keeper, tmp
     assert not os.path.exists(prefix)
 
 
-async def test_an_editable_install_leads_to_the_copy(keeper, tmp_path):
+@pytest.mark.parametrize("stray", [".lock", "notes.txt"], ids=["venv in place", "venv copied"])
+async def test_an_editable_install_leads_to_the_copy(stray, keeper, tmp_path):
     project = keeper.script.parent
     (project / "pyproject.toml").write_text('[project]\nname = "keeper"')
     (make_venv(project / ".venv") / "keeper.pth").write_text(f"{project}\n")
+    (project / ".venv" / stray).touch()
     (script := project / ".venv/bin/keep").write_text(
         f"#!{project}/.venv/bin/python\nimport keeper_server"
     )
