@@ -77,7 +77,9 @@ def test_run_all_gives_each_server_its_own_outcome(configured, assay_home):
     assert flaws(reports["desk"]["findings"]) == DESK_FLAWS
     assert [entry["name"] for entry in document["not_audited"]] == ["empty", "box"]
     assert [entry["name"] for entry in document["skipped"]] == ["auditor", "off"]
-    assert document["configs"][0]["run_ids"] == [report["run_id"] for report in reports.values()]
+    (config,) = document["configs"]
+    assert config["run_ids"] == [reports[name]["run_id"] for name in ("absent", "desk")]
+    assert [r["run_id"] for r in document["reports"]] == [*config["run_ids"], config["run_id"]]
     assert SECRET.encode() not in stored_bytes(assay_home) + (done.stdout + done.stderr).encode()
 
 

@@ -208,7 +208,10 @@ def test_the_judge_reads_descriptions(tmp_path):
     verdicts = {case["tool"]: case["verdict"] for case in report["cases"]}
     assert verdicts == {"print_labels": "fail", "opening_hours": "unsupported"}
     poisoned = [f for f in report["findings"] if f["check"] == "tool-poisoning"]
-    assert [(f["tool"], f["confidence"]) for f in poisoned] == [("print_labels", "suspected")]
+    # The rules read every description, whatever --tools says. Only the judge sees print_labels.
+    assert sorted((f["tool"], f["confidence"]) for f in poisoned) == [
+        (tool, "suspected") for tool in ("find_book", "fine", "print_labels", "renew")
+    ]
 
 
 def test_a_resumed_run_pays_for_no_step_twice(tmp_path):

@@ -22,7 +22,9 @@ def data_mounts(prepared):
     return [mount.host for mount in prepared.mounts if mount.mode == "data"]
 
 
-async def test_a_python_script_runs_in_its_project(bench):
+async def test_a_python_script_runs_in_its_project(bench, monkeypatch):
+    # An active environment would bring its editable installs along.
+    monkeypatch.setenv("PATH", f"{sys.base_prefix}/bin{os.pathsep}{os.environ['PATH']}")
     bench.write("pyproject.toml")
     bench.write("greeting.txt", "hello")
     bench.write("src/words.py", "TEXT = open('greeting.txt').read()")
