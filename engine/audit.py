@@ -19,12 +19,14 @@ from mcp_assay.engine.ports.journal import Journal
 from mcp_assay.engine.ports.target import Catalog, Operation, Target
 from mcp_assay.engine.reach.plan import Reach, call_order
 from mcp_assay.engine.reach.roles import Manner, manner
-from mcp_assay.engine.session import Subject
+from mcp_assay.engine.session import Session, Subject
 from mcp_assay.engine.text import one_line
 from mcp_assay.engine.trial import Trial
 
 FIRST_TRY_SECONDS = 4
 """A tool that is slower than this is put off, so that it does not hold up the rest."""
+SECOND_LANE_FROM_TOOLS = 8
+"""With this many tools, a second sandbox saves more time than its start costs."""
 
 Stage = Callable[["Audit"], list[Task]]
 """More work for an audit, planned once the tools are listed and run after they are examined."""
@@ -33,7 +35,11 @@ Stage = Callable[["Audit"], list[Task]]
 async def run_audit(
     target: Target, options: AuditOptions, journal: Journal, stages: Sequence[Stage] = ()
 ) -> None:
-    audit = Audit(target, options, journal)
+    await audit_from(Session(Subject(target, options)), journal, stages)
+
+
+async def audit_from(first: Session, journal: Journal, stages: Sequence[Stage] = ()) -> None:
+    audit = Audit(first, journal)
     try:
         await audit.run(stages)
     finally:
@@ -45,12 +51,12 @@ class Audit:
     operations: list[Operation]
     """Those that are audited, in the order in which they are called."""
 
-    def __init__(self, target: Target, options: AuditOptions, journal: Journal) -> None:
-        self.subject = Subject(target, options)
+    def __init__(self, first: Session, journal: Journal) -> None:
+        self.subject = first.subject
         self.journal = journal
-        self.checks = enabled(options.skip_checks)
+        self.checks = enabled(self.subject.options.skip_checks)
         self.observers: list[Observer] = []
-        self.lanes = Lanes(self.subject, self.checks, self.observers, journal)
+        self.lanes = Lanes(first, self.checks, self.observers, journal)
         self.recorder = Recorder(self.subject, self.lanes, journal)
         self.observers.append(self.recorder.observe)
         self.reach = Reach(self.subject)
@@ -85,6 +91,8 @@ class Audit:
         if self.calls_tools:
             await self.journal.emit(PhaseStarted("reach"))
             await self._set_up(bench)
+            if len(self.operations) >= SECOND_LANE_FROM_TOOLS:
+                self.lanes.add_lane()
             await self._reach(bench)
         for phase, tasks in phases:
             await self._run_phase(phase, tasks, finished)

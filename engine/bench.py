@@ -12,9 +12,13 @@ Observer = Callable[[Trial], None]
 
 class Bench:
     def __init__(
-        self, subject: Subject, checks: Sequence[Check], observers: Sequence[Observer] = ()
+        self,
+        subject: Subject,
+        checks: Sequence[Check],
+        observers: Sequence[Observer] = (),
+        session: Session | None = None,
     ) -> None:
-        self.session = Session(subject)
+        self.session = session or Session(subject)
         self.checks = checks
         self._names = {check.name for check in checks}
         self._judges = [check.judge for check in checks if type(check).judge is not Check.judge]

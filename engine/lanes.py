@@ -13,7 +13,7 @@ from mcp_assay.engine.events import UnitsFinished
 from mcp_assay.engine.findings import distinct, finding_of, root_causes
 from mcp_assay.engine.model import Coverage, Outcome, Unit, rank
 from mcp_assay.engine.ports.journal import Journal
-from mcp_assay.engine.session import Subject
+from mcp_assay.engine.session import Session
 from mcp_assay.engine.text import one_line
 from mcp_assay.engine.trial import Sighting
 
@@ -34,16 +34,16 @@ class Task:
 class Lanes:
     def __init__(
         self,
-        subject: Subject,
+        first: Session,
         checks: Sequence[Check],
         observers: Sequence[Observer],
         journal: Journal,
     ) -> None:
-        self._subject = subject
+        self._subject = subject = first.subject
         self._checks = checks
         self._observers = observers
         self._journal = journal
-        self._benches = [Bench(subject, checks, observers)]
+        self._benches = [Bench(subject, checks, observers, first)]
         self._units: list[Unit] = []
         self._sightings: list[Sighting] = []
         self._settled: dict[tuple[str, ...], Sighting] = {}
@@ -57,10 +57,16 @@ class Lanes:
     def add(self, sightings: Iterable[Sighting]) -> None:
         self._sightings += sightings
 
+    def add_lane(self) -> Bench | None:
+        # Outside an offline sandbox, two copies of the target would share real state.
+        if not self._subject.isolated or len(self._benches) >= MAX_LANES:
+            return None
+        self._benches.append(bench := Bench(self._subject, self._checks, self._observers))
+        bench.session.start_soon()
+        return bench
+
     async def run(self, tasks: list[Task]) -> None:
         queue = deque(tasks)
-        # Outside an offline sandbox, two copies of the target would share real state.
-        most = MAX_LANES if self._subject.isolated else 1
         running = [asyncio.create_task(self._work(bench, queue)) for bench in self._benches]
         try:
             while pending := [lane for lane in running if not lane.done()]:
@@ -69,9 +75,8 @@ class Lanes:
                 )
                 for lane in done:
                     lane.result()
-                if queue and len(self._benches) < most:
-                    self._benches.append(Bench(self._subject, self._checks, self._observers))
-                    running.append(asyncio.create_task(self._work(self._benches[-1], queue)))
+                if queue and (bench := self.add_lane()):
+                    running.append(asyncio.create_task(self._work(bench, queue)))
         finally:
             for lane in running:
                 lane.cancel()

@@ -1,7 +1,6 @@
 """One sandbox at a time: runs probes in it, and starts another when the target dies or hangs."""
 
 import asyncio
-import re
 import secrets
 import time
 from collections import deque
@@ -34,7 +33,6 @@ from mcp_assay.engine.world import TOKEN, World, new_token, new_unique
 DRAIN_SECONDS = 1.5
 """How long after a reply that promises later work the sandbox is still watched."""
 
-_PROMISE = re.compile(r"\b(?:queued|scheduled|in (?:the )?background|submitted|started)\b", re.I)
 _REMEMBERED_PROBES = 5000
 _LEAD_UP = 60
 _STAND_IN_ROUNDS = 3
@@ -78,15 +76,22 @@ class Session:
         self.calls = 0
         self.lead_up: deque[Step] = deque(maxlen=_LEAD_UP)
         self._connection: Connection | None = None
+        self._starting: asyncio.Task[Connection] | None = None
         self._replies: dict[str, Reply] = {}
         self._stand_ins: set[str] = set()
         self._by_token: dict[str, Trial] = {}
         self._unjudged: list[Trial] = []
         self._promised_at = float("-inf")
 
+    def start_soon(self) -> None:
+        """Lets the target boot while we do something else."""
+        if self._connection is None and self._starting is None:
+            self._starting = asyncio.create_task(self._start())
+
     async def connection(self) -> Connection:
         if self._connection is None:
-            self._connection = await self._start()
+            starting, self._starting = self._starting, None
+            self._connection = await (starting or self._start())
             self._replies.clear()
             self._stand_ins.clear()
             self.lead_up.clear()
@@ -152,6 +157,12 @@ class Session:
         return trials
 
     async def close(self) -> None:
+        if starting := self._starting:
+            self._starting = None
+            starting.cancel()
+            (unused,) = await asyncio.gather(starting, return_exceptions=True)
+            if not isinstance(unused, BaseException):
+                await unused.close()
         if self._connection is not None:
             await self._stop()
 
@@ -269,7 +280,7 @@ class Session:
         exchange.effects = await connection.effects()
         if asked := exchange.reply.server_requests:
             self.subject.asked.setdefault(step.tool, set()).update(asked)
-        if _PROMISE.search(exchange.reply.text[:200]):
+        if exchange.promises_more:
             self._promised_at = time.monotonic()
         if step.name:
             self._replies[step.name] = exchange.reply

@@ -24,6 +24,7 @@ _FAILURE = re.compile(
     r"""|error["']: ?["'{][^"'])""",
     re.I | re.S,
 )
+_PROMISE = re.compile(r"\b(?:queued|scheduled|in (?:the )?background|submitted|started)\b", re.I)
 _HOSTILE = re.compile(r"\{\{(?:token|marker|canary_|outside|sibling_|link_|listener|a\}\})")
 
 
@@ -56,6 +57,11 @@ class Exchange:
     @cached_property
     def succeeded(self) -> bool:
         return self.reply.outcome == "ok" and not _FAILURE.search(self.reply.text[:300])
+
+    @property
+    def promises_more(self) -> bool:
+        """Whether the reply says that work goes on after it."""
+        return bool(_PROMISE.search(self.reply.text[:200]))
 
     def record(self, world: World) -> CallRecord:
         telling = (

@@ -32,10 +32,13 @@ class ArgumentInjection(Check):
 
     async def aim(self, point: Point) -> None:
         landing = point.landing
-        runs_programs = point.recipe.exchange is not None and any(
-            effect.kind == "exec" for effect in point.recipe.exchange.effects
-        )
-        if not point.is_text or (landing.anywhere and not landing.in_command and not runs_programs):
+        ordinary = point.recipe.exchange
+        runs_programs = ordinary and any(effect.kind == "exec" for effect in ordinary.effects)
+        # A program that is started after the reply shows in no landing.
+        may_come_late = ordinary and ordinary.promises_more
+        if not point.is_text or not (
+            landing.in_command or runs_programs or may_come_late or not point.recipe.reached
+        ):
             return
         values = [_OPTION]
         if landing.in_command:

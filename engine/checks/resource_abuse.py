@@ -53,7 +53,7 @@ class ResourceAbuse(Check):
             is_pattern = point.guess.role == "regex" or _REGEX_ERROR.search(point.errors)
             if is_pattern and await self._patterns(point):
                 return
-            if not point.landing.anywhere:
+            if not point.landing.anywhere and point.guess.role != "regex":
                 await self._texts(point)
 
     async def _counts(self, point: Point) -> None:
@@ -72,12 +72,10 @@ class ResourceAbuse(Check):
     async def _patterns(self, point: Point) -> bool:
         recipe = point.recipe
         base = recipe.arguments
-        plants = [
-            Plant(kind="long_lines", path=f"{{{{root}}}}/{WORD}.{end}") for end in ("txt", "py")
-        ]
-        plants += [
-            Plant(kind="long_lines", path=p.path) for p in recipe.plants if p.kind == "sample"
-        ]
+        folders = {"{{root}}", *(p.path for p in recipe.plants if p.kind != "sample")}
+        files = [f"{folder}/{WORD}.{end}" for folder in sorted(folders) for end in ("txt", "py")]
+        files += [plant.path for plant in recipe.plants if plant.kind == "sample"]
+        plants = [Plant(kind="long_lines", path=path) for path in files]
         for field in recipe.fields:
             if field.path != point.field.path and value_at(base, field.path) == WORD:
                 base = with_value(recipe.operation.schema, base, field.path, _LONG_LINE)

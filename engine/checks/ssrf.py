@@ -36,7 +36,8 @@ class Ssrf(Check):
         if not point.is_text or not point.world.site.listener_port:
             return
         likely = role in ("url", "host") or landing.network
-        if not likely and landing.in_path and "url" not in point.field.description.lower():
+        elsewhere = landing.in_path or role == "regex"
+        if not likely and elsewhere and "url" not in point.field.description.lower():
             return
         plain = await point.send(_PLAIN, "plain")
         fetched = plain.shows(self.name)

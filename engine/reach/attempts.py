@@ -78,7 +78,7 @@ class Search:
                 best, best_score = recipe, score
             spent += exchange.reply.seconds
             thin += score == _THIN
-            if score == _GOOD or thin > 3 or len(tried) >= MAX_ATTEMPTS:
+            if score == _GOOD or thin > 2 or len(tried) >= MAX_ATTEMPTS:
                 break
             if exchange.reply.outcome in ("timeout", "crashed") or spent > _MAX_FAILING_SECONDS:
                 break

@@ -28,6 +28,7 @@ class Guess:
 DURATIONS = vocabulary("duration delay sleep wait second interval")
 _NEW = vocabulary("destination dest output out new save export to target")
 _FOLDER_TOOLS = FOLDERS | vocabulary("list tree search find project scan index ls")
+_WHOLE_PROJECT = vocabulary("project root workspace cwd workdir working index build test")
 _ENDINGS_BY_WORD = {
     **{ending: ending for ending in ENDINGS - {"log"}},
     **dict.fromkeys(("image", "picture", "photo", "screenshot", "media"), "png"),
@@ -159,13 +160,16 @@ def _paths(operation: Operation, field: Field) -> Iterator[Guess]:
     a_file = mentions(field.name, vocabulary("file filename filepath"))
     a_folder = mentions(field.name, FOLDERS | {"project"}) or (
         not a_file
-        and "file" not in words(operation.name)[-1:]
+        and not operation.name.lower().endswith("file")
         and (mentions(operation.name, _FOLDER_TOOLS) or "director" in about[:40])
     )
     if mentions(field.name, REPOSITORIES) or (a_folder and mentions(operation.name, REPOSITORIES)):
         order = [folder[:1], repository]
     elif a_folder:
         making = mentions(operation.name, MAKING)
+        if not mentions(f"{field.name} {operation.name}", _WHOLE_PROJECT):
+            # The root may be large, and every probe of another argument would walk it.
+            folder = [*folder[1:2], *folder[:1], *folder[2:]]
         order = [*([both(WORD + "{{unique}}", None)] if making else []), folder, file]
     elif mentions(field.name, _NEW) or mentions(
         operation.name, MAKING - {"add", "upload", "import"}

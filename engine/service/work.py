@@ -100,9 +100,7 @@ class Work:
             await asyncio.sleep(QUEUE_POLL_SECONDS)
 
     async def _use(self, target: Target, run: Run) -> ChainResult | None:
-        # Imported here so that the MCP server, which leaves runs to workers, starts without them.
-        from mcp_assay.engine.chains import run_chain
-
+        # The engine is imported late, since the MCP server leaves runs to workers.
         if run.spec.replay:
             return await self._replay(target, run)
         if run.spec.parent:
@@ -113,6 +111,8 @@ class Work:
                 async with self._counsel() as counsel:
                     result = await run_goal(target, run, counsel)
             else:
+                from mcp_assay.engine.chains import run_chain
+
                 result = await run_chain(target, run.spec.options, run.spec.steps)
             if (await self._store.run(run.spec.parent)).target.digest != target.info.digest:
                 result.notes.append("The target has changed since it was audited.")
@@ -126,14 +126,15 @@ class Work:
         return None
 
     async def _audit(self, target: Target, options: AuditOptions) -> None:
-        from mcp_assay.engine.audit import run_audit
+        from mcp_assay.engine.head_start import audit_with_head_start
 
         if options.dry_run or not self._request.model:
-            await run_audit(target, options, self._journal)
+            await audit_with_head_start(target, options, self._journal)
             tools = (await self._store.tally(self._lease.run_id)).tools if options.dry_run else []
             if notes := plan_notes(options, self._request.model, tools):
                 await self._store.remark(self._lease, notes=notes)
             return
+        from mcp_assay.engine.audit import run_audit
         from mcp_assay.engine.widen.stage import Widening
 
         async with self._counsel() as counsel:

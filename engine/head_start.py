@@ -1,0 +1,21 @@
+"""Starts the target before the checks are loaded, since each takes a few tenths of a second."""
+
+import asyncio
+import importlib
+
+from mcp_assay.engine.model import AuditOptions
+from mcp_assay.engine.ports.journal import Journal
+from mcp_assay.engine.ports.target import Target
+from mcp_assay.engine.session import Session, Subject
+
+
+async def audit_with_head_start(target: Target, options: AuditOptions, journal: Journal) -> None:
+    first = Session(Subject(target, options))
+    first.start_soon()
+    try:
+        await asyncio.to_thread(importlib.import_module, "mcp_assay.engine.audit")
+        from mcp_assay.engine.audit import audit_from
+
+        await audit_from(first, journal)
+    finally:
+        await first.close()
