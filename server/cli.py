@@ -66,6 +66,23 @@ def _unforeseen(error: Exception) -> str:
     return f"This is a fault of our own ({where}). Please report it; PYTHONDEVMODE=1 shows more."
 
 
+def _discard_output() -> None:
+    from mcp_assay.adapters.reports.files import discard_output
+
+    discard_output(sys.stdout)
+
+
+def _flush() -> None:
+    """Left to Python's exit, a closed pipe would print an error and change the status."""
+    try:
+        if sys.stdout:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        _discard_output()
+    except (OSError, ValueError):
+        pass  # Python's exit reports a full disk, and skips a closed stream.
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -78,9 +95,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"mcp-assay: {failure_text(str(error), error.stderr)}", file=sys.stderr)
         return WRONG_CALL
     except BrokenPipeError:
-        from mcp_assay.adapters.reports.files import discard_output
-
-        discard_output(sys.stdout)
+        _discard_output()
         return WRONG_CALL
     except Exception as error:
         if sys.flags.dev_mode:
@@ -90,3 +105,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         return WRONG_CALL
     except KeyboardInterrupt:
         return INTERRUPTED
+    finally:
+        _flush()

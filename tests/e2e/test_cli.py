@@ -9,7 +9,7 @@ import pytest
 
 from mcp_assay.server.cli import main
 from tests.contract.prepare.registry import Registry
-from tests.e2e.faces import DESK_FLAWS, cli, desk, flaws, stored_bytes
+from tests.e2e.faces import ASSAY, DESK_FLAWS, cli, desk, flaws, stored_bytes
 
 
 def test_an_audit_from_a_folder_whose_modules_shadow_ours(tmp_path):
@@ -162,3 +162,15 @@ def test_the_entry_point_is_light_and_finds_its_commands(tmp_path):
     unknown = cli("audit", cwd=tmp_path)
     assert unknown.returncode == 2
     assert all(f"\n  {name} " in unknown.stderr for name in ("run", "serve", "version"))
+
+
+@pytest.mark.parametrize("line", ["version", "run --help", "report --schema", "manifest --schema"])
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_closed_pipe_ends_quietly(line, unbuffered):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as pipe:
+        env = os.environ | {"PYTHONUNBUFFERED": unbuffered}
+        done = subprocess.run([*ASSAY, *line.split()], stdout=pipe, stderr=subprocess.PIPE, env=env)
+    assert done.stderr == b""
+    assert done.returncode in (0, 2)
