@@ -96,10 +96,16 @@ async def test_a_dead_tracer_is_a_fault_and_ends_the_target():
     async with running(Bubblewrap(), shell(STUBBORN)) as confined:
         await read_line(confined)
         started = alive(descendants_since(before))
-        next(child for child in started if child.name() == "strace").kill()
+        tracer = next(child for child in started if child.name() == "strace")
+        (outside,) = tracer.children()
+        tracer.kill()
         assert await confined.read() == b""
         assert "tracer died" in confined.fault()
-        assert not alive(started)
+        # bubblewrap's process outside the sandbox is an orphan now, which nobody waits for.
+        assert alive(started) in ([], [outside])
+        async with asyncio.timeout(30):
+            while alive(started):
+                await asyncio.sleep(0.01)
 
 
 async def test_cannot_see_the_tracer():
