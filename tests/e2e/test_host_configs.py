@@ -79,7 +79,8 @@ def test_run_all_gives_each_server_its_own_outcome(configured, assay_home):
     assert [entry["name"] for entry in document["skipped"]] == ["auditor", "off"]
     (config,) = document["configs"]
     assert config["run_ids"] == [reports[name]["run_id"] for name in ("absent", "desk")]
-    assert [r["run_id"] for r in document["reports"]] == [*config["run_ids"], config["run_id"]]
+    assert [r["run_id"] for r in document["reports"]] == config["run_ids"]
+    assert config["run_id"] not in config["run_ids"]
     assert SECRET.encode() not in stored_bytes(assay_home) + (done.stdout + done.stderr).encode()
 
 
