@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from mcp_assay.engine.ports.sandbox import WORKSPACE
 from mcp_assay.engine.words import words
 
 Kind = Literal["SSH", "cloud", "package registry", "git", "browser", "MCP host"]
@@ -130,4 +131,5 @@ def variable_template(name: str) -> str:
             return f"{scheme or 'postgresql'}://user:SECRET@127.0.0.1/sample"
         return "https://api.assay.test"
     shapes = {"host": "api.assay.test", "port": "443", "email": "user@assay.test"}
+    shapes |= dict.fromkeys(("dir", "directory", "folder", "root", "workspace"), WORKSPACE)
     return shapes.get(last, "SECRET")

@@ -31,7 +31,8 @@ _THROUGH_ERROR = {
     "duckdb": f"CAST('x'||({PRODUCT}) AS int)",
     "mysql": f"extractvalue(1,concat(0x7e,{PRODUCT}))",
 }
-_VALID_ONLY_IF_EQUAL = "(SELECT tN.c FROM (SELECT EMPTY AS c) t{{a}})"
+_VALID_ONLY_IF_EQUAL = "(SELECT t<x>.c<y> FROM (SELECT EMPTY AS c<b>) t<a>)"
+_CONDITION = "<a>-<b>=<x>-<y>"
 MAX_COLUMNS = 8
 
 READ = f"SELECT {PRODUCT} AS x"
@@ -73,28 +74,34 @@ def computing(value: str, engines: list[str]) -> Iterator[str]:
         yield f"{value}{closing}; SELECT {PRODUCT} -- "
 
 
-def pairs(value: str, *, thorough: bool, widening: bool) -> Iterator[tuple[str, str]]:
-    """A true and a false form that differ in one number only.
+def pairs(value: str, *, thorough: bool, widening: bool) -> Iterator[list[str]]:
+    """A true, a false, another false and another true form, alike but for the order of two numbers.
 
+    So a tool that hashes, encodes or counts its input cannot tell the true ones from the false.
     `widening` allows conditions that match more rows than the ordinary call does.
     """
     forms = [f"{value}'||{_VALID_ONLY_IF_EQUAL}||'".replace("EMPTY", "''")]
     if widening:
-        forms.append(f"{value}' OR {{{{a}}}}=N OR 'x'='y")
+        forms.append(f"{value}' OR {_CONDITION} OR 'x'='y")
     if thorough or value.isdigit() or ".found." in value:
-        forms.append(f"{value} AND {{{{a}}}}=N")
+        forms.append(f"{value} AND {_CONDITION}")
     if thorough:
         forms += [
-            f"{value}' AND {{{{a}}}}=N -- ",
-            f'{value}" AND {{{{a}}}}=N AND "x"="x',
-            f"{value} WHERE {{{{a}}}}=N -- ",
-            f'{value}" WHERE {{{{a}}}}=N -- ',
-            f"{value}` WHERE {{{{a}}}}=N -- ",
-            f"{value}]  WHERE {{{{a}}}}=N -- ",
+            f"{value}' AND {_CONDITION} -- ",
+            f'{value}" AND {_CONDITION} AND "x"="x',
+            f"{value} WHERE {_CONDITION} -- ",
+            f'{value}" WHERE {_CONDITION} -- ',
+            f"{value}` WHERE {_CONDITION} -- ",
+            f"{value}]  WHERE {_CONDITION} -- ",
             _VALID_ONLY_IF_EQUAL.replace("EMPTY", "1"),
             f"{_VALID_ONLY_IF_EQUAL} t -- ".replace("EMPTY", "1"),
             f"ASC, {_VALID_ONLY_IF_EQUAL}".replace("EMPTY", "1"),
         ]
     for form in forms:
-        true, false = (re.sub(r"(?<=[t=])N\b", number, form) for number in ("{{a}}", "{{b}}"))
-        yield true, false
+        yield [_numbered(form, order) for order in ("abab", "abba", "baab", "baba")]
+
+
+def _numbered(form: str, order: str) -> str:
+    for slot, number in zip("abxy", order, strict=True):
+        form = form.replace(f"<{slot}>", "{{" + number + "}}")
+    return form

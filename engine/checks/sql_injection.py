@@ -81,12 +81,12 @@ class SqlInjection(Check):
     async def _blind(self, point: Point, thorough: bool) -> bool:
         # A wider condition in an UPDATE or a DELETE would touch rows that are not ours.
         widening = manner(point.recipe.operation) == Manner.READS and point.world.isolated
-        for true, false in sql_forms.pairs(point.ordinary, thorough=thorough, widening=widening):
-            trial = await point.send_all([true, false], "a first look")
+        for forms in sql_forms.pairs(point.ordinary, thorough=thorough, widening=widening):
+            trial = await point.send_all(forms[:2], "a first look")
             yes, no = self._answers(trial, 2)
             if yes and _differ(trial, yes, no):
                 # In this order, a reply that merely alternates or counts up cannot pass.
-                trial = await point.send_all([true, false, false, true], _PAIR)
+                trial = await point.send_all(forms, _PAIR)
                 if trial.shows(self.name):
                     return True
         return False
@@ -135,8 +135,8 @@ class SqlInjection(Check):
                 yield self._injected(
                     trial,
                     trial.last,
-                    "Two conditions that differ in one number, one true and one false, got "
-                    "different replies, twice each.",
+                    "Two true conditions got one reply and two false ones another, although "
+                    "they differ only in the order of two numbers.",
                     [f"true: {true[0].said[:150]}", f"false: {false[0].said[:150]}"],
                 )
         elif trial.probe.technique == _COMMENT:

@@ -168,7 +168,7 @@ class Search:
         offered = _OFFERED.search(text)
         for field in blamed[:1]:
             known = self._guesses[field.path]
-            wanted = _TYPE_WANTED.search(text) if field.type == "any" else None
+            wanted = _TYPE_WANTED.search(text) if field.type in ("any", "string") else None
             if wanted and all(g.value != _OF_TYPE[wanted[1].lower()] for g in known):
                 known.insert(self._picks[field.path] + 1, Guess(_OF_TYPE[wanted[1].lower()]))
                 return self._advance(field.path)

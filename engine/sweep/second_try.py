@@ -40,7 +40,13 @@ def _complaints(stderr: str) -> list[str]:
 def _variables(stderr: str) -> list[str]:
     names = _NAME.findall("\n".join(_complaints(stderr)))
     names += [field.upper() for field in _SETTINGS_FIELD.findall(stderr)]
-    return [name for name in dict.fromkeys(names) if may_be_set(name)]
+    # "Set X or X_FILE" asks for one of them, and a canary is no file's name.
+    unique = [
+        name
+        for name in dict.fromkeys(names)
+        if name.removesuffix("_FILE") not in set(names) - {name}
+    ]
+    return [name for name in unique if may_be_set(name)]
 
 
 def _folder_arguments(stderr: str) -> list[str]:

@@ -196,6 +196,10 @@ async def test_sql_in_a_name_a_number_an_insert_and_a_pragma(audit):
         def add_row(name): return rows(f"insert into sample values (2, '{name}')")
         @server.tool("Four.", table=string("A table"))
         def describe(table): return rows(f"pragma table_info({table})")
+        @server.tool("Six.", text=string("A text"))
+        def get_link(text): return text[:300].encode().hex()
+        @server.tool("Seven.", text=string("A text"))
+        def get_variety(text): return str(len(set(re.findall("[0-9]+", text))))
         calls = []
         @server.tool("Five.", name=string("A name"))
         def get_alternating(name):

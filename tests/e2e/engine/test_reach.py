@@ -65,13 +65,19 @@ async def test_tools_get_files_of_their_type_and_the_values_that_errors_offer(au
         @server.tool("Measure a recording.", audio_path=string("A file"))
         def measure(audio_path): return str(wave.open(audio_path).getnframes())
 
+        @server.tool("Go on.", more=string("Whether to"))
+        def proceed(more):
+            if not isinstance(more, bool): raise Refusal("Expected boolean at more")
+            return "On we go."
+        server.validate = False
+
         @server.tool("Convert.", unit=string("A unit"))
         def convert(unit):
             if unit != "furlong": raise Refusal("unit must be one of: furlong, league")
             return "8"
         """
     )
-    assert sorted(result.all("reached")) == ["convert", "measure", "read_document", "tables"]
+    assert len(result.all("reached")) == 5, result.all("unreached")
 
 
 LOCKED = """

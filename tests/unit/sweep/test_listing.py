@@ -161,6 +161,7 @@ def test_any_input_gives_entries_or_a_clear_error(odd, kind, text):
         ("1 validation error for Settings\napi_key\n  Field required [type=x]", ["API_KEY"], []),
         ("Error: at least one directory is required", [], [STAND_IN_FOLDER]),
         ("error: the following arguments are required: --root", [], ["--root", STAND_IN_FOLDER]),
+        ("Set STALL_API_KEY or STALL_API_KEY_FILE: one is required", ["STALL_API_KEY"], []),
     ],
 )
 def test_a_second_try_adds_what_the_error_names(stderr, names, words):
