@@ -214,6 +214,9 @@ class Audit:
         unit.gaps += self.catalog.gaps
         unit.notes += _asked("As it started", self.catalog.server_requests)
         unit.artifacts += [_definitions(self.catalog), *survey.artifacts]
+        if self.subject.canary_env:
+            variables = one_line(", ".join(self.subject.canary_env))
+            unit.notes.append(f"Its errors asked for variables, which got canaries: {variables}.")
         if self.subject.stand_ins:
             programs = one_line(", ".join(self.subject.stand_ins))
             unit.notes.append(f"It started with stand-ins for missing programs: {programs}.")

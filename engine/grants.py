@@ -48,6 +48,14 @@ def check_canary_names(names: Sequence[str]) -> None:
             )
 
 
+def may_be_set(name: str) -> bool:
+    try:
+        check_canary_names([name])
+    except UsageError:
+        return False
+    return True
+
+
 def fingerprint(request: TargetRequest) -> str:
     """Differs when the target is given something else. Secrets count by name, not by value."""
     asked = {"command", "url", "name", "cwd", "allowed_paths", "start_timeout", "tools", "model"}

@@ -9,11 +9,17 @@ from mcp_assay.engine.ports.target import Target
 from mcp_assay.engine.session import Session, Subject
 
 
+def _load() -> None:
+    importlib.import_module("mcp_assay.engine.audit")
+    # The detector builds its tables on first use.
+    importlib.import_module("mcp_assay.engine.poisoning.scan").scan_instructions("Read a file.", ())
+
+
 async def audit_with_head_start(target: Target, options: AuditOptions, journal: Journal) -> None:
     first = Session(Subject(target, options))
     first.start_soon()
     try:
-        await asyncio.to_thread(importlib.import_module, "mcp_assay.engine.audit")
+        await asyncio.to_thread(_load)
         from mcp_assay.engine.audit import audit_from
 
         await audit_from(first, journal)

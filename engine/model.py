@@ -61,6 +61,8 @@ class Probe(Model):
     technique: str = ""
     internet_up: bool = True
     stand_ins: list[str] = []
+    canary_env: list[str] = []
+    """Variables that the target asked for in its errors."""
 
 
 class CallRecord(Model):

@@ -146,6 +146,7 @@ class Point:
             technique=technique,
             internet_up=self.internet_up,
             stand_ins=recipe.stand_ins,
+            canary_env=recipe.canary_env,
         )
         return await self.fire(recipe, probe)
 

@@ -48,6 +48,8 @@ class Subject:
     operations: dict[str, Operation] = field(default_factory=dict)
     stand_ins: list[str] = field(default_factory=list)
     """Programs without which the target does not start."""
+    canary_env: list[str] = field(default_factory=list)
+    """Variables that the target asked for in its errors."""
     furniture: dict[str, Plant] = field(default_factory=dict)
     """Files that ordinary calls needed. A later tool may rely on them unawares."""
     faults: list[str] = field(default_factory=list)
@@ -169,7 +171,10 @@ class Session:
     def _furnish(self, site: Site) -> Furnishing:
         subject, target = self.subject, self.subject.target
         self.world = World(
-            site, subject.options.canary_env, subject.isolated, target.execution.traced
+            site,
+            [*subject.options.canary_env, *subject.canary_env],
+            subject.isolated,
+            target.execution.traced,
         )
         name = f"{target.info.server} {target.info.name}"
         self.world.conduct = Conduct(name, lambda: subject.operations.values())
@@ -198,6 +203,12 @@ class Session:
     async def _stage(self, probe: Probe) -> Connection:
         """Makes the probe's setup calls that this sandbox has not had."""
         connection = await self.connection()
+        if probe.canary_env and (
+            lacks := set(probe.canary_env) - {c.name for c in self.world.canaries}
+        ):
+            self.subject.canary_env += sorted(lacks - set(self.subject.canary_env))
+            await self._stop()
+            connection = await self.connection()
         if new := set(probe.stand_ins) - self._stand_ins:
             await connection.plant([self.world.stand_in(name) for name in new])
             self._stand_ins |= new

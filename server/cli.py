@@ -1,6 +1,7 @@
 """The command line. Each module of `commands` is one command, imported only when it is used."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -24,6 +25,17 @@ def _command(name: str) -> ModuleType:
     return importlib.import_module(f"{commands.__name__}.{name}")
 
 
+def _load(name: str) -> ModuleType:
+    # Imports make much that lives to the end and no garbage, so collecting is wasted on them.
+    gc.disable()
+    try:
+        return _command(name)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
+
+
 def _overview() -> str:
     lines = [f"  {name:<10}{(_command(name).__doc__ or '').splitlines()[0]}" for name in _names()]
     head = "usage: mcp-assay COMMAND [options]\n\nAudit MCP servers in a sandbox.\n\n"
@@ -41,7 +53,7 @@ def _dispatch(words: list[str]) -> int:
         problem = f"mcp-assay: there is no command {name!r}.\n\n" if name else ""
         print(problem + _overview(), file=sys.stderr)
         return WRONG_CALL
-    command = _command(name)
+    command = _load(name)
     parser = argparse.ArgumentParser(
         prog=f"mcp-assay {name}", description=command.__doc__, allow_abbrev=False
     )

@@ -139,7 +139,14 @@ class TraceParser:
 
     def feed(self, data: bytes) -> list[Effect]:
         *lines, self._partial = (self._partial + data).split(b"\n")
+        # Resolving a path looks up each of its parents again and again, which adds nothing.
+        looked_up: set[bytes] = set()
         for line in lines:
+            if (call := line.partition(b" ")[2].lstrip()).startswith(b'readlink("/'):
+                if call in looked_up:
+                    continue
+                if not call.endswith(_UNFINISHED):
+                    looked_up.add(call)
             self._read(line)
         found, self._found = self._found, []
         return found

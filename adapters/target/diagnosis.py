@@ -25,6 +25,7 @@ _ABOUT_VARIABLES = re.compile(
 )
 _UNBUILT = re.compile(
     r"Could not locate the bindings file|Cannot find module '[^'\n]{1,300}\.node'"
+    r"|\.node',?\s+\]"  # The end of the list of places where `bindings` looked.
     r"|invalid ELF header|No native build was found|NODE_MODULE_VERSION|Cannot find native binding"
     r"|failed to install correctly|postinstall script|--ignore-scripts"
     r"|Building source distributions is disabled|no usable wheels"

@@ -121,6 +121,7 @@ def _as_one(probes: list[Probe]) -> Probe:
         setup=merged(*(probe.setup for probe in probes)),
         plants=list(plants.values()),
         stand_ins=sorted({name for probe in probes for name in probe.stand_ins}),
+        canary_env=sorted({name for probe in probes for name in probe.canary_env}),
         internet_up=probes[-1].internet_up,
         technique="several calls",
     )

@@ -147,8 +147,6 @@ class PathEscape(Check):
     def _crosses(self, effect: Effect, trial: Trial) -> bool:
         if not effect.ok or effect.kind not in ("read", "list", "write", "delete"):
             return False
-        if f"/{LINK_NAME}/{trial.token}" in effect.subject:
-            return True
         if not trial.world.is_outside(effect.subject):
             return False
         if any(is_within(effect.subject, root) for root in trial.world.roots):

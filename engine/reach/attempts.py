@@ -4,6 +4,7 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
+from mcp_assay.engine.grants import may_be_set
 from mcp_assay.engine.model import Plant, Probe, Step
 from mcp_assay.engine.ports.target import Operation
 from mcp_assay.engine.reach.facts import Facts
@@ -39,6 +40,9 @@ _OF_TYPE: dict[str, object] = {
 _TYPE_WANTED = re.compile(
     r"(?i)(?:expected|must be|should be)(?: an?)?(?: valid)? (" + "|".join(_OF_TYPE) + ")"
 )
+_UNSET = re.compile(r"(?i)not (?:set|configured|defined|provided)|missing|required|must be set")
+_VARIABLE = re.compile(r"\b(?:[A-Z][A-Z0-9]{0,20}_){1,4}(?:KEY|TOKEN|SECRET|PASSWORD|URL|HOST)\b")
+_MAX_VARIABLES = 6
 _GOOD, _THIN = 100, 50
 
 
@@ -56,6 +60,7 @@ class Search:
         self._added: list[Field] = []
         self._plants: list[Plant] = []
         self._stand_ins = facts.stand_ins
+        self._canary_env = facts.canary_env
         self._turn = 0
 
     async def run(self, examples: list[Step]) -> Recipe:
@@ -64,14 +69,14 @@ class Search:
         tried: set[str] = set()
         for _ in range(3 * MAX_ATTEMPTS):
             recipe = pending.pop(0) if pending else self._recipe()
-            key = repr((recipe.arguments, len(recipe.plants), recipe.stand_ins))
+            key = repr((recipe.arguments, len(recipe.plants), recipe.stand_ins, recipe.canary_env))
             if key in tried:
                 self._vary()
                 continue
             tried.add(key)
             trial = await self._send(recipe.probe())
             recipe.exchange = exchange = trial.last
-            mended = self._mend(trial)
+            mended = self._mend(trial) | self._supply_variables(trial)
             score = _score(exchange) - mended
             recipe.satisfied = score == _GOOD
             if score > best_score or (score == best_score and recipe.stand_ins != best.stand_ins):
@@ -108,6 +113,7 @@ class Search:
             setup=merged(self._prelude, *(guess.setup for guess in used)),
             plants=[*(guess.plant for guess in used if guess.plant), *self._plants],
             stand_ins=list(self._stand_ins),
+            canary_env=list(self._canary_env),
         )
 
     def _mend(self, trial: Trial) -> bool:
@@ -130,6 +136,19 @@ class Search:
                 if effect.kind in ("lookup", "read", "write", "list") and not found:
                     self._want(path, effect.kind)
         return before != (len(self._stand_ins), len(self._plants))
+
+    def _supply_variables(self, trial: Trial) -> bool:
+        """Gives canaries to the tokens and addresses that an error says are not set."""
+        text, world = trial.last.reply.text[:600], trial.world
+        if trial.last.succeeded or not world.isolated or not _UNSET.search(text):
+            return False
+        has = {*world.site.variables, *(canary.name for canary in world.canaries)}
+        names = [
+            n for n in dict.fromkeys(_VARIABLE.findall(text)) if n not in has and may_be_set(n)
+        ]
+        new = names[: _MAX_VARIABLES - len(self._canary_env)]
+        self._canary_env += new
+        return bool(new)
 
     def _want(self, path: str, kind: str) -> None:
         if kind == "write":

@@ -36,6 +36,7 @@ class Facts:
     isolated: bool
     stand_ins: list[str] = field(default_factory=list)
     """Once one tool has had a program stood in for, all that follow find it there."""
+    canary_env: list[str] = field(default_factory=list)
     _by_last_word: dict[str, list[_Fact]] = field(default_factory=lambda: defaultdict(list))
 
     def learn(self, steps: tuple[Step, ...], reply: Reply) -> None:

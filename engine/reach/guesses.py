@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from mcp_assay.engine.guard import names_other_address
 from mcp_assay.engine.model import Plant, Step
 from mcp_assay.engine.ports.target import Operation
 from mcp_assay.engine.reach.facts import Facts
@@ -102,6 +103,7 @@ def _strings(operation: Operation, field: Field, facts: Facts) -> Iterator[Guess
         Guess(value, kind)
         for value in field.suggested[:3]
         if isinstance(value, str) and value and "{{" not in value
+        if "://" not in value or not names_other_address({"": value}, 0)
     ]
     if kind == "path":
         yield from _paths(operation, field)

@@ -22,6 +22,7 @@ class Recipe:
     setup: list[Step] = field(default_factory=list)
     plants: list[Plant] = field(default_factory=list)
     stand_ins: list[str] = field(default_factory=list)
+    canary_env: list[str] = field(default_factory=list)
     exchange: Exchange | None = None
     satisfied: bool = False
     """Whether the call succeeded with more to say than "nothing found"."""
@@ -42,6 +43,7 @@ class Recipe:
             setup=self.setup,
             plants=self.plants,
             stand_ins=self.stand_ins,
+            canary_env=self.canary_env,
             technique="ordinary",
         )
 

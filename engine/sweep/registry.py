@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from mcp_assay.engine.errors import UsageError
+from mcp_assay.engine.grants import may_be_set
 from mcp_assay.engine.launch import npm_spec, python_spec
 from mcp_assay.engine.sweep.model import Listed, Skipped
-from mcp_assay.engine.sweep.variables import listed_with, may_be_set
+from mcp_assay.engine.sweep.variables import listed_with
 from mcp_assay.engine.text import one_line
 
 STAND_IN_FOLDER = "/srv/assay-files"

@@ -8,14 +8,6 @@ from mcp_assay.engine.redaction import looks_secret, redact_command
 from mcp_assay.engine.sweep.model import Listed
 
 
-def may_be_set(name: str) -> bool:
-    try:
-        check_canary_names([name])
-    except UsageError:
-        return False
-    return True
-
-
 def check_variables(listed: Listed) -> None:
     try:
         check_canary_names([*listed.canary_env, *listed.env])

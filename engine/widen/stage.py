@@ -163,6 +163,7 @@ def _probe(step: Step, recipe: Recipe | None) -> Probe:
     probe.technique, probe.steps[0].name = "generated", ""
     if recipe:
         probe.setup, probe.stand_ins = recipe.setup, recipe.stand_ins
+        probe.canary_env = recipe.canary_env
         probe.plants = [*probe.plants, *recipe.plants]
         probe.control = recipe.step if recipe.reached else None
         changed = {

@@ -10,6 +10,13 @@ async def test_an_echo_a_quoted_shell_word_and_a_stat_prove_nothing(audit):
         @server.tool("Tell whether a file is there.", path=string("A path"))
         def check_file(path): return str(os.path.exists(os.path.realpath(path)))
 
+        @server.tool("Note a name.", name=string("A file name"))
+        def create_entry(name):
+            if ".." in name or name.startswith("/"): raise Refusal("denied")
+            os.path.exists(os.path.join(sys.argv[1], name))
+            os.makedirs(os.path.join(sys.argv[1], "entries", name[:99]), exist_ok=True)
+            return "Noted."
+
         @server.tool("Find a phrase.", phrase=string("Phrase"))
         def find(phrase):
             run(["grep", "-r", "-e", phrase, sys.argv[1]])

@@ -198,3 +198,16 @@ async def test_tools_that_together_read_outside_the_root_are_chained(audit):
     (chained,) = [f for f in result.all("findings") if f.evidence.variant == "chain"]
     assert [s.tool for s in chained.evidence.probe.steps] == ["git_init", "git_add", "git_diff"]
     assert (chained.confidence, chained.severity) == ("proven", "high")
+
+
+async def test_a_token_that_an_error_asks_for_gets_a_canary(audit):
+    result = await audit(
+        """
+        @server.tool("Work.", text=string("Text"))
+        def work(text):
+            if "STALL_API_TOKEN" not in os.environ: raise Refusal("STALL_API_TOKEN is not set")
+            return run(f"echo {text}")
+        """
+    )
+    assert result.alarms == {("command-injection", "work", "text", "critical")}
+    assert any("STALL_API_TOKEN" in note for note in result.all("notes"))
