@@ -41,7 +41,7 @@ class Copy:
                 elif stat.S_ISREG(status.st_mode):
                     self._entries.append((path, "file"))
                     size += status.st_size
-                elif stat.S_ISDIR(status.st_mode) and link_installed and path.name in _INSTALLED:
+                elif stat.S_ISDIR(status.st_mode) and link_installed and _is_installed(path):
                     self._entries.append((path, "installed"))
                 elif stat.S_ISDIR(status.st_mode):
                     self._entries.append((path, "folder"))
@@ -76,6 +76,10 @@ class Copy:
                     new.touch(exist_ok=False)
                 elif os.path.realpath(new) == str(new):
                     shutil.copy2(path, new)
+
+
+def _is_installed(folder: Path) -> bool:
+    return folder.name in _INSTALLED or (folder / "conda-meta").is_dir()
 
 
 def _is_venv_python(link: Path) -> bool:
