@@ -19,7 +19,8 @@ from mcp_assay.engine.ports.journal import Journal
 from mcp_assay.engine.ports.target import Catalog, Operation, Target
 from mcp_assay.engine.reach.plan import Reach, call_order
 from mcp_assay.engine.reach.roles import Manner, manner
-from mcp_assay.engine.session import Session, Subject
+from mcp_assay.engine.session import Session
+from mcp_assay.engine.subject import Subject
 from mcp_assay.engine.text import one_line
 from mcp_assay.engine.trial import Trial
 

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 from mcp_assay.engine.checks.base import Check
 from mcp_assay.engine.model import Probe
-from mcp_assay.engine.session import Session, Subject
+from mcp_assay.engine.session import Session
+from mcp_assay.engine.subject import Subject
 from mcp_assay.engine.trial import Exchange, Sighting, Trial
 
 Observer = Callable[[Trial], None]

@@ -9,7 +9,8 @@ from mcp_assay.engine.errors import UsageError
 from mcp_assay.engine.findings import distinct, finding_of, root_causes
 from mcp_assay.engine.model import AuditOptions, ChainResult, Plant, Probe, Step
 from mcp_assay.engine.ports.target import Target
-from mcp_assay.engine.session import Subject, numbered
+from mcp_assay.engine.session import numbered
+from mcp_assay.engine.subject import Subject
 from mcp_assay.engine.text import map_strings, one_line
 from mcp_assay.engine.world import LINK_NAME, SIBLING_SUFFIX
 

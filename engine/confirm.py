@@ -8,7 +8,8 @@ from mcp_assay.engine.bench import Bench
 from mcp_assay.engine.checks.base import Check
 from mcp_assay.engine.errors import StartError
 from mcp_assay.engine.model import Probe, Step
-from mcp_assay.engine.session import Subject, numbered
+from mcp_assay.engine.session import numbered
+from mcp_assay.engine.subject import Subject
 from mcp_assay.engine.trial import Exchange, Sighting
 
 LATE_SECONDS = 3.0

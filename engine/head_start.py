@@ -6,7 +6,8 @@ import importlib
 from mcp_assay.engine.model import AuditOptions
 from mcp_assay.engine.ports.journal import Journal
 from mcp_assay.engine.ports.target import Target
-from mcp_assay.engine.session import Session, Subject
+from mcp_assay.engine.session import Session
+from mcp_assay.engine.subject import Subject
 
 
 def _load() -> None:

@@ -5,15 +5,15 @@ import secrets
 import time
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Any
 
 from mcp_assay.engine import guard
 from mcp_assay.engine.behaviour.conduct import Conduct
 from mcp_assay.engine.effects import Effect
 from mcp_assay.engine.errors import StartError
+from mcp_assay.engine.late import EarlierProbes
 from mcp_assay.engine.metering import MEMORY_LIMIT_BYTES, metered_call
-from mcp_assay.engine.model import AuditOptions, Plant, Probe, Step
+from mcp_assay.engine.model import Plant, Probe, Step
 from mcp_assay.engine.placeholders import Unresolved, fill
 from mcp_assay.engine.ports.sandbox import Seed
 from mcp_assay.engine.ports.target import (
@@ -21,53 +21,19 @@ from mcp_assay.engine.ports.target import (
     Furnishing,
     Installable,
     Installation,
-    Operation,
     Reply,
     Site,
-    Target,
 )
-from mcp_assay.engine.reach.roles import Manner, manner
+from mcp_assay.engine.subject import Subject
 from mcp_assay.engine.trial import Exchange, Trial
-from mcp_assay.engine.world import TOKEN, World, new_token, new_unique
+from mcp_assay.engine.world import World, new_token, new_unique
 
 DRAIN_SECONDS = 1.5
 """How long after a reply that promises later work the sandbox is still watched."""
 
-_REMEMBERED_PROBES = 5000
 _LEAD_UP = 60
 _STAND_IN_ROUNDS = 3
 _NO_REPLY = Reply("ok")
-
-
-@dataclass
-class Subject:
-    """What all the sessions of one audit share."""
-
-    target: Target
-    options: AuditOptions
-    operations: dict[str, Operation] = field(default_factory=dict)
-    stand_ins: list[str] = field(default_factory=list)
-    """Programs without which the target does not start."""
-    canary_env: list[str] = field(default_factory=list)
-    """Variables that the target asked for in its errors."""
-    furniture: dict[str, Plant] = field(default_factory=dict)
-    """Files that ordinary calls needed. A later tool may rely on them unawares."""
-    faults: list[str] = field(default_factory=list)
-    asked: dict[str, set[str]] = field(default_factory=dict)
-    """The requests that the server made of us, by the tool that was being called."""
-
-    @property
-    def isolated(self) -> bool:
-        execution = self.target.execution
-        return execution.regime in ("bubblewrap", "docker") and not execution.network
-
-    def spares(self, operation: Operation) -> bool:
-        """What a remote server deletes is real, so that takes the operator's naming the tool."""
-        return (
-            self.target.execution.regime == "remote"
-            and manner(operation) == Manner.DELETES
-            and operation.name not in self.options.tools
-        )
 
 
 class Session:
@@ -81,7 +47,7 @@ class Session:
         self._starting: asyncio.Task[Connection] | None = None
         self._replies: dict[str, Reply] = {}
         self._stand_ins: set[str] = set()
-        self._by_token: dict[str, Trial] = {}
+        self._earlier = EarlierProbes()
         self._unjudged: list[Trial] = []
         self._promised_at = float("-inf")
 
@@ -136,7 +102,7 @@ class Session:
                 break
         if self._connection:
             await self._tidy(self._connection, planted, trial.token)
-        self._remember(trial)
+        self._earlier.remember(trial)
         return trial
 
     def forget_setup(self, steps: Iterable[Step]) -> None:
@@ -318,42 +284,12 @@ class Session:
             trial.exchanges.append(Exchange(Step(tool=""), None, arguments or {}, _NO_REPLY, own))
             self._unjudged.append(trial)
 
-    def _remember(self, trial: Trial) -> None:
-        """Keeps just enough to judge an effect that carries this trial's token later."""
-        if any(trial.token in exchange.sent for exchange in trial.exchanges):
-            sent = [
-                Exchange(e.step, e.operation, e.arguments, _NO_REPLY, []) for e in trial.exchanges
-            ]
-            self._by_token[trial.token] = Trial(trial.probe, trial.world, trial.names, sent)
-            if len(self._by_token) > _REMEMBERED_PROBES:
-                del self._by_token[next(iter(self._by_token))]
-
     def _keep_own(self, effects: list[Effect], current: Trial) -> list[Effect]:
-        """Hands each effect that carries an earlier probe's token back to that probe."""
         current.world.conduct.note(effects)
-        own: list[Effect] = []
-        late: dict[str, list[Effect]] = {}
-        for effect in effects:
-            text = effect.subject + effect.asked + " ".join(effect.argv)
-            tokens = TOKEN.findall(text) if "zq" in text else ()
-            if tokens and current.token not in tokens and tokens[0] in self._by_token:
-                # Any tool that walks the root comes across the files that we planted there.
-                looks = effect.kind in ("read", "list") and not self.world.is_outside(
-                    effect.subject
-                )
-                if effect.kind != "lookup" and not looks:
-                    late.setdefault(tokens[0], []).append(effect)
-            else:
-                own.append(effect)
-        for token, found in late.items():
-            if any(effect.kind == "exec" for effect in found):
-                self._promised_at = time.monotonic()
-            earlier = self._by_token[token]
-            *before, last = earlier.exchanges
-            shown = Exchange(last.step, last.operation, last.arguments, _NO_REPLY, found)
-            trial = Trial(earlier.probe, earlier.world, earlier.names, [*before, shown], late=True)
-            trial.followers = current.probe.steps
-            self._unjudged.append(trial)
+        own, late = self._earlier.split(effects, current)
+        if any(effect.kind == "exec" for trial in late for effect in trial.last.effects):
+            self._promised_at = time.monotonic()
+        self._unjudged += late
         return own
 
 

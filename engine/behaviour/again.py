@@ -13,7 +13,7 @@ from mcp_assay.engine.checks.base import Check
 from mcp_assay.engine.errors import StartError
 from mcp_assay.engine.model import Probe, rank
 from mcp_assay.engine.reach.recipe import merged
-from mcp_assay.engine.session import Subject
+from mcp_assay.engine.subject import Subject
 from mcp_assay.engine.trial import Sighting
 
 _SETTLE_SECONDS = 0.3

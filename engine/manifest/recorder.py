@@ -18,7 +18,7 @@ from mcp_assay.engine.manifest.model import Entry, sensitive
 from mcp_assay.engine.model import Artifact, Coverage, Outcome, Unit
 from mcp_assay.engine.ports.journal import Journal
 from mcp_assay.engine.ports.target import Installable
-from mcp_assay.engine.session import Subject
+from mcp_assay.engine.subject import Subject
 from mcp_assay.engine.text import one_line
 from mcp_assay.engine.trial import Exchange, Trial
 from mcp_assay.engine.world import TOKEN, World

@@ -10,7 +10,7 @@ from mcp_assay.engine.reach.facts import Facts, topic
 from mcp_assay.engine.reach.recipe import Recipe, merged
 from mcp_assay.engine.reach.roles import MAKING, PREPARING, Manner, manner
 from mcp_assay.engine.samples import WORD
-from mcp_assay.engine.session import Subject
+from mcp_assay.engine.subject import Subject
 from mcp_assay.engine.text import map_strings
 from mcp_assay.engine.words import mentions
 
