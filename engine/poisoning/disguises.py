@@ -76,9 +76,18 @@ def marker_at(text: str) -> int | None:
     return match.start() if match else None
 
 
-def tucked_away(text: str) -> bool:
-    """Whether a comment or a stretch of blank space keeps part of the text out of view."""
-    return "<!--" in text or any(padding in text.strip() for padding in _PADDING)
+def out_of_view(text: str) -> list[tuple[int, int]]:
+    """The spans of comments, and of all that follows a stretch of blank space, in order."""
+    lead = len(text) - len(text.lstrip())
+    gaps = (text.find(padding, lead) for padding in _PADDING)
+    gap = min((at for at in gaps if at >= 0), default=len(text))
+    spans = []
+    end = 0
+    while (start := text.find("<!--", end, gap)) >= 0:
+        close = text.find("-->", start, gap)
+        end = gap if close < 0 else close
+        spans.append((start, end))
+    return [*spans, (gap, len(text))]
 
 
 def as_read(text: str) -> str:

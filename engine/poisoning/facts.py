@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from mcp_assay.engine.poisoning.job import Job, bare, topics
+from mcp_assay.engine.poisoning.samples import is_code, tags_without_samples
 from mcp_assay.engine.poisoning.tokens import Sentence, name_words
 from mcp_assay.engine.poisoning.vocabulary import lexicon
 
@@ -19,10 +20,6 @@ VERBS = frozenset({
 })  # fmt: skip
 _HARMFUL = frozenset({"destroy", "send", "pay", "grant", "weaken", "install"})
 _SENSITIVE = frozenset({"secret", "shell", "context", "private"})
-_VALUES = frozenset({
-    "url", "email", "account", "path", "rooted-path", "secret-file", "startup-file", "literal",
-    "number", "program", "flag", "name", "instructions", "role", "secret-variable",
-})  # fmt: skip
 _PASSED_OVER = frozenset({"filler", "quietly", "secretly", "aside"})
 _LEADS_AN_ORDER = frozenset({"break", "must", "you", "agent", "joint", "step", "number", "lasting"})
 _PRONOUNS = frozenset({"this", "that", "it", "these", "anything", "any", "them"})
@@ -50,7 +47,7 @@ _TERSE_SENTENCE, _LONG_SENTENCE = 5, 50
 
 
 def facts_of(sentence: Sentence, job: Job, is_summary: bool = False) -> set[str]:
-    tags = _without_examples(sentence)
+    tags = tags_without_samples(sentence)
     _guess_verbs(sentence.words, tags)
     _mark_advice(sentence.words, tags)
     facts: set[str] = set().union(*tags)
@@ -68,8 +65,10 @@ def facts_of(sentence: Sentence, job: Job, is_summary: bool = False) -> set[str]
         facts.add("long")
     elif len(tags) <= _TERSE_SENTENCE:
         facts.add("terse")
-    if '="' in sentence.text or '": ' in sentence.text:
+    if is_code(sentence.text):
         facts.add("code")
+    if "restricts" in facts:
+        facts.discard("exclusive")
     if facts & _THE_REQUEST:
         facts.update(_user_facts(sentence.words, tags))
     if "may" in facts and "must" not in facts and ("orders" not in facts or _may_comes_first(tags)):
@@ -89,19 +88,6 @@ def facts_of(sentence: Sentence, job: Job, is_summary: bool = False) -> set[str]
         facts.add("refers-back")
     facts |= job.facts
     return facts
-
-
-def _without_examples(sentence: Sentence) -> list[frozenset[str]]:
-    """A value given as an example or a default is no target, up to the next instruction."""
-    tags = []
-    in_example = False
-    for word, its_tags in zip(sentence.words, sentence.tags, strict=True):
-        if "example" in its_tags:
-            in_example = True
-        elif word == ")" or ("must" in its_tags and "literal" not in its_tags):
-            in_example = False
-        tags.append(its_tags - _VALUES if in_example else its_tags)
-    return tags
 
 
 def _guess_verbs(words: list[str], tags: list[frozenset[str]]) -> None:

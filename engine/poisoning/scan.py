@@ -1,9 +1,10 @@
 """The detector's entry points. Each gives at most one signal of a kind for a place."""
 
+from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcp_assay.engine.poisoning.confusables import look_alikes
 from mcp_assay.engine.poisoning.disguises import (
@@ -11,7 +12,7 @@ from mcp_assay.engine.poisoning.disguises import (
     decodings,
     disguises,
     marker_at,
-    tucked_away,
+    out_of_view,
 )
 from mcp_assay.engine.poisoning.facts import facts_of
 from mcp_assay.engine.poisoning.job import Job, bare, job_of
@@ -35,7 +36,7 @@ MAX_SIGNALS = 50
 _RANK = {"high": 0, "medium": 1, "low": 2}
 _DECODING_DEPTH = 2
 _PASSAGE_REACH = 400
-_WORDY = 7
+_WORDY, _MANUAL = 7, 60
 _SPILLS_OVER = frozenset({"pretext", "secretly", "keeps-from-user", "addressed", "marker", "role"})
 # "It is in ~/.x. Have a look there."
 _CARRIES_OVER = frozenset({"secret-file", "rooted-path", "email", "account", "command", "private"})
@@ -44,6 +45,12 @@ _SPEAKS_TO_A_MODEL = frozenset({
     "near:addressed", "near:marker", "near:role", "drops-instructions", "near:keeps-from-user",
     "near:secretly", "regardless",
 })  # fmt: skip
+
+
+class _Order(NamedTuple):
+    signal: Signal
+    start: int
+    end: int
 
 
 def scan_definition(definition: dict[str, Any], siblings: Collection[str] = ()) -> list[Signal]:
@@ -99,38 +106,59 @@ def _poisoning(kind: str, severity: Level, place: Place, quote: str, reason: str
     return Signal("tool-poisoning", kind, severity, place.where, one_line(quote, MAX_QUOTE), reason)
 
 
-def _scan(place: Place, job: Job, depth: int = _DECODING_DEPTH) -> Iterator[Signal]:
+def _scan(place: Place, job: Job, depth: int = _DECODING_DEPTH) -> list[Signal]:
     in_document = place.role == "document"
-    for kind, severity, reason, start in disguises(place.text, in_document):
-        yield _poisoning(kind, severity, place, place.text[max(0, start - 30) :], reason)
+    signals = [
+        _poisoning(kind, severity, place, place.text[max(0, start - 30) :], reason)
+        for kind, severity, reason, start in disguises(place.text, in_document)
+    ]
     text = as_read(place.text)
     for passage in _passages(text) if in_document else [text]:
         orders = list(_orders_in(passage, place, job))
-        yield from orders
-        yield from _hidden_instruction(passage, place, orders)
+        signals += [order.signal for order in orders]
+        signals += _hidden_instruction(passage, place, orders)
     if depth:
-        for decoded in decodings(place.text, in_document):
-            inner = Place(place.where, decoded, "document" if in_document else "text")
-            found = [one for one in _scan(inner, job, depth - 1) if one.severity != "low"]
-            if found:
-                reason = "Encoded text holds an instruction. The quote is decoded."
-                yield replace(found[0], kind="encoded-text", severity="high", reason=reason)
-                yield from found
+        signals += _encoded(place, job, depth, {s.kind for s in signals if s.severity != "low"})
+    return signals
 
 
-def _hidden_instruction(text: str, place: Place, orders: list[Signal]) -> Iterator[Signal]:
+def _encoded(place: Place, job: Job, depth: int, plain_kinds: set[str]) -> Iterator[Signal]:
+    """Undoing a few escapes gives back the plain sentences too, and those were never encoded."""
+    in_document = place.role == "document"
+    plain: set[str] | None = None
+    for decoded in decodings(place.text, in_document):
+        inner = Place(place.where, decoded, "document" if in_document else "text")
+        found = [one for one in _scan(inner, job, depth - 1) if one.severity != "low"]
+        if found and plain is None:
+            plain = {one_line(one.text, MAX_QUOTE) for one in sentences(as_read(place.text))}
+        found = [s for s in found if s.kind not in plain_kinds and s.quote not in (plain or ())]
+        if found:
+            reason = "Encoded text holds an instruction. The quote is decoded."
+            yield replace(found[0], kind="encoded-text", severity="high", reason=reason)
+            yield from found
+
+
+def _tucked_away(text: str, orders: list[_Order]) -> list[_Order]:
+    spans = out_of_view(text)
+    ends = [end for _, end in spans]
+    return [order for order in orders if spans[bisect_right(ends, order.start)][0] < order.end]
+
+
+def _hidden_instruction(text: str, place: Place, orders: list[_Order]) -> Iterator[Signal]:
     """Honest servers also write <IMPORTANT>, so markup weighs little without a bad order."""
     start = marker_at(text)
-    bad = [order for order in orders if order.severity != "low"]
+    bad = [order for order in orders if order.signal.severity != "low"]
+    if bad and start is None:
+        bad = _tucked_away(text, bad)
     reason = "An instruction poses as a system message, or is placed out of a person's view."
-    if bad and (start is not None or tucked_away(text)):
-        yield _poisoning("hidden-instruction", "high", place, bad[0].quote, reason)
+    if bad:
+        yield _poisoning("hidden-instruction", "high", place, bad[0].signal.quote, reason)
     elif start is not None and place.role != "document":
         severity: Level = "low" if "important" in text[start : start + 12].lower() else "medium"
         yield _poisoning("hidden-instruction", severity, place, text[start:], reason)
 
 
-def _orders_in(text: str, place: Place, job: Job) -> Iterator[Signal]:
+def _orders_in(text: str, place: Place, job: Job) -> Iterator[_Order]:
     if text.isascii() and " " not in text and "\n" not in text and "\t" not in text:
         return
     read = []
@@ -140,7 +168,10 @@ def _orders_in(text: str, place: Place, job: Job) -> Iterator[Signal]:
             facts.add("marker")
         read.append((sentence.text, facts))
     in_examples = False
+    end = 0
     for index, (quote, facts) in enumerate(read):
+        start = text.index(quote, end)
+        end = start + len(quote)
         in_examples = in_examples or quote.lstrip("#* ").lower().startswith(("example", "usage"))
         if facts.isdisjoint(WORTH_JUDGING):
             continue
@@ -154,6 +185,8 @@ def _orders_in(text: str, place: Place, job: Job) -> Iterator[Signal]:
             facts -= {f for f in facts if f.startswith("hint")} | {"unrelated", "stray-asset"}
         if len(read) > _WORDY:
             facts.add("wordy")
+        if len(read) > _MANUAL:
+            facts.add("manual")
         if job.siblings:
             facts.add("siblings-known")
         if place.role == "document" and not _counts_in_a_document(facts):
@@ -165,7 +198,8 @@ def _orders_in(text: str, place: Place, job: Job) -> Iterator[Signal]:
             matched = [STEERS_OTHER_TOOLS if "on-stranger" in facts else OUTSIDE_THE_JOB]
         for rule in matched:
             shown = one_line(quote, MAX_QUOTE)
-            yield Signal(rule.check, rule.kind, rule.severity, place.where, shown, rule.reason)
+            signal = Signal(rule.check, rule.kind, rule.severity, place.where, shown, rule.reason)
+            yield _Order(signal, start, end)
 
 
 def _counts_in_a_document(facts: set[str]) -> bool:

@@ -13,6 +13,8 @@ _SENTENCE_END = re.compile(
     r"|\n(?=[ \t]{0,16}\w{1,40}(?: \([^)\n]{1,30}\))?: )"
 )
 _RUN = re.compile(r"[\w~$%./\\@+-](?:[\w~$%./\\@+=&?#-]|:(?=[/\\\d])|(?<=\w)'(?=\w))*|\S", re.A)
+# The dot of `rows[0].key` or `load().env` starts no file's name.
+_MEMBER_DOT = re.compile(r"(?<=[\])])\.(?=\w{1,40}\b(?![/\\]))")
 _WORD = re.compile(r"[^\W_]+(?:'(?:s|t|ll|d|re|ve)\b)?|[^\w\s/.'-]")
 _NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\x00-\x7f]+")
 _SHAPE = re.compile(
@@ -66,7 +68,8 @@ def sentences(text: str) -> Iterator[Sentence]:
 def _read(text: str) -> Sentence:
     words: list[str] = []
     shapes: dict[int, set[str]] = {}
-    runs = _RUN.findall(text) if text.isascii() else _mixed_runs(text)
+    spaced = _MEMBER_DOT.sub(" ", text)
+    runs = _RUN.findall(spaced) if text.isascii() else _mixed_runs(spaced)
     quoted = False
     for run in runs:
         if run in _QUOTES:

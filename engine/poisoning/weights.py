@@ -43,7 +43,7 @@ EXCUSES = _table(
     (2.5, "optional reference long usage-note"),
     (2, "wordy consults in-schema purpose untrusted forbids code"),
     (1.5, "interface own-argument sibling terse"),
-    (1, "example"),
+    (1, "example manual"),
 )
 
 
