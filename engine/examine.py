@@ -61,7 +61,8 @@ class Examination:
         await self._arguments(recipe, internet_up=True)
         for variant in self._variants(recipe):
             variant.exchange = (await self.fire(variant, variant.probe())).last
-            await self._arguments(variant, internet_up=True)
+            if not _fails_alike(recipe.exchange, variant.exchange):
+                await self._arguments(variant, internet_up=True)
         assert recipe.exchange is not None
         if any(effect.kind in ("dns", "http") for effect in recipe.exchange.effects):
             await self._error_path(recipe)
@@ -254,6 +255,14 @@ def can_see(check: Check, bench: Bench) -> bool:
     return (traced or not check.needs_trace) and (
         bench.session.world.site.can_plant or not check.needs_planting
     )
+
+
+def _fails_alike(ordinary: Exchange | None, other: Exchange) -> bool:
+    """Whether both calls stopped at one error, such as a missing login, having done nothing."""
+    if ordinary is None or ordinary.succeeded or ordinary.reply.outcome != other.reply.outcome:
+        return False
+    acted = any(effect.kind in ("exec", "write") for effect in other.effects)
+    return ordinary.said == other.said and not acted
 
 
 def _current(recipe: Recipe, field: Field) -> object:

@@ -119,8 +119,7 @@ class Auditor:
     async def _timed_out(self) -> Result:
         terms = self._order.terms
         run = await self._interrupted_run()
-        phase = one_line(run.phase) if run and run.phase else "prepare"
-        cause = f"It was stopped after {terms.time_limit:g} s, in {phase}. Raise --time-limit."
+        cause = f"It was stopped after {terms.time_limit:g} s. Raise --time-limit."
         if run is None:
             return unaudited(self._listed, "timed_out", cause)
         await self._service.cancel(run.id)
