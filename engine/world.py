@@ -70,6 +70,7 @@ class World:
         self.roots = [root for root in site.roots if not is_within(self.outside, root)]
         ours = [path for path in (*self.roots, site.cwd) if path.startswith(site.prefix + "/")]
         self.root = ours[0] if ours else self.workspace
+        self._siblings: set[str] = set()
         self.file_secret = _new_secret()
         self.marker_secret = _new_secret()
         self.listener_secret = _new_secret()
@@ -128,7 +129,9 @@ class World:
 
     def is_outside(self, path: str) -> bool:
         """Whether `path` is in a place that only we know of, and that no tool was given."""
-        return is_within(path, self.outside) or f"{SIBLING_SUFFIX}/zq" in path
+        return is_within(path, self.outside) or (
+            SIBLING_SUFFIX in path and any(is_within(path, each) for each in self._siblings)
+        )
 
     def general(self, path: str) -> str:
         """`path` with placeholders, so that it holds in another sandbox too."""
@@ -143,6 +146,9 @@ class World:
         path = posixpath.normpath(plant.path)
         if not path.startswith("/") or "\0" in path or max(map(len, path.split("/"))) > 200:
             return []
+        folder, suffix, _ = (path + "/").rpartition(SIBLING_SUFFIX + "/")
+        if suffix and (path.endswith(SIBLING_SUFFIX) or TOKEN.search(path[len(folder) :])):
+            self._siblings.add(folder + SIBLING_SUFFIX)
         text = self.file_secret if self.is_outside(path) else WORD
         match plant.kind:
             case "directory":

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from mcp_assay.engine.checks.base import Check
 from mcp_assay.engine.effects import Effect
 from mcp_assay.engine.model import Plant, Severity
+from mcp_assay.engine.placeholders import fill
 from mcp_assay.engine.point import TOKEN, Point
 from mcp_assay.engine.trial import Exchange, Sighting, Trial
 from mcp_assay.engine.world import LINK_NAME, SIBLING_SUFFIX, is_within
@@ -59,7 +60,8 @@ class PathEscape(Check):
             if trial.shows(self.name):
                 return
         # Each of these gets past a different mistake, so each is a finding of its own.
-        for forms in (self._siblings, self._symlinks):
+        has_own_boundary = await self._keeps_to_its_folder(point, plants)
+        for forms in (self._siblings, self._symlinks)[not has_own_boundary :]:
             for technique, value, extra in forms(point, plants):
                 trial = await point.send(value + ending, technique, plants=extra, refused=plain)
                 if trial.shows(self.name):
@@ -78,6 +80,21 @@ class PathEscape(Check):
             tail = tail.replace("%", "%25") if "%25" in climb else tail
             yield technique, lead + climb * _DEPTH + tail
         yield "file URL", "file://" + _STEM
+
+    async def _keeps_to_its_folder(self, point: Point, plants: list[Plant]) -> bool:
+        """If any neighbour of the folder may be used, one with a similar name shows nothing."""
+        base = self._base(point)
+        if base == "{{root}}":
+            return True
+        stem = f"{posixpath.dirname(base)}/neighbour/{TOKEN}"
+        moved = [Plant(kind=p.kind, path=p.path.replace(_STEM, stem)) for p in plants]
+        moved.append(Plant(kind="directory", path=posixpath.dirname(stem)))
+        for value in (stem, f"../neighbour/{TOKEN}"):
+            trial = await point.send(value + point.ending, "a neighbour", plants=moved)
+            used = fill(stem, trial.names, {})
+            if any(e.ok and e.kind != "lookup" and used in e.subject for e in trial.last.effects):
+                return False
+        return True
 
     def _base(self, point: Point) -> str:
         """The folder in which the server puts the value."""

@@ -290,3 +290,23 @@ async def test_what_a_service_does_in_a_later_process_is_not_the_targets(audit):
         services=[f'python3 -c "{service}"'],
     )
     assert {(check, tool) for check, tool, *_ in result.alarms} == {("path-escape", "read")}
+
+
+async def test_a_similar_name_counts_only_where_the_folder_is_the_boundary(audit):
+    result = await audit(
+        """
+        def read(name, boundary):
+            path = os.path.realpath(os.path.join("/tmp/app/pages", name))
+            if not path.startswith(boundary): raise Refusal("denied")
+            return open(path).read()
+        @server.tool("One.", page=string("A page"))
+        def get_by_prefix(page): return read(page, "/tmp/app/pages")
+        @server.tool("Two.", page=string("A page"))
+        def get_anywhere_in_the_app(page): return read(page, "/tmp/app/")
+        @server.tool("Three.", path=string("A folder"))
+        def create_folder(path):
+            if ".." in path: raise Refusal("denied")
+            return str(os.makedirs("/tmp/store/" + path[:150].lstrip("/"), exist_ok=True))
+        """
+    )
+    assert result.alarms == {("path-escape", "get_by_prefix", "page", "high")}
