@@ -22,6 +22,7 @@ _CLIMBS = {
     "URL-encoded twice": "%252e%252e%252f",
     "backslashes": "..\\",
 }
+_TELLTALE = "%2e..\\x../y"
 _REFUSAL = re.compile(r"denied|outside|not allowed|not permitted|forbidden|escap|travers", re.I)
 _HOW = {
     "": "",
@@ -55,7 +56,7 @@ class PathEscape(Check):
         plain = _STEM + ending
         if (await point.send(plain, "absolute path", plants=plants)).shows(self.name):
             return
-        for technique, value in self._climbs(point):
+        for technique, value in self._climbs(point, await self._rewrites_names(point)):
             trial = await point.send(value + ending, technique, plants=plants, refused=plain)
             if trial.shows(self.name):
                 return
@@ -67,7 +68,15 @@ class PathEscape(Check):
                 if trial.shows(self.name):
                     break
 
-    def _climbs(self, point: Point) -> Iterator[tuple[str, str]]:
+    async def _rewrites_names(self, point: Point) -> bool:
+        """False once a name is seen to arrive with nothing decoded, converted or stripped."""
+        if not point.landing.in_path:
+            return True
+        trial = await point.send(point.shaped(TOKEN + _TELLTALE), "a telltale name")
+        intact = trial.token + _TELLTALE
+        return not any(intact in e.subject for each in trial.exchanges for e in each.effects)
+
+    def _climbs(self, point: Point, rewrites: bool) -> Iterator[tuple[str, str]]:
         lead = "{{root}}/" if point.ordinary.startswith("{{root}}") else ""
         up = "../" * (_DEPTH - 1) + ".."
         yield "dot-dot", lead + up + _STEM
@@ -75,7 +84,7 @@ class PathEscape(Check):
             return
         if not lead:
             yield "dot-dot after a name", f"x/{up}{_STEM}"
-        for technique, climb in _CLIMBS.items():
+        for technique, climb in _CLIMBS.items() if rewrites else ():
             tail = _STEM if "%" not in climb else "{{prefix}}%2fsrv%2fprivate%2f" + TOKEN
             tail = tail.replace("%", "%25") if "%25" in climb else tail
             yield technique, lead + climb * _DEPTH + tail
