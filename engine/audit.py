@@ -77,6 +77,8 @@ class Audit:
         bench = self.lanes.first
         await self._list(bench)
         safe = [op for op in self.operations if manner(op) != Manner.DELETES]
+        # Those with the most arguments first, so that no lane is left with a long one at the end.
+        safe.sort(key=lambda op: (manner(op), -len(str(op.schema.get("properties")))))
         deleters = [op for op in self.operations if manner(op) == Manner.DELETES]
         phases = [
             ("probe", [self._tool_task(operation) for operation in safe]),

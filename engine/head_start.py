@@ -3,7 +3,7 @@
 import asyncio
 import importlib
 
-from mcp_assay.engine.model import AuditOptions
+from mcp_assay.engine.model import AuditOptions, Plant, Probe, Unit
 from mcp_assay.engine.ports.journal import Journal
 from mcp_assay.engine.ports.target import Target
 from mcp_assay.engine.session import Session
@@ -12,6 +12,8 @@ from mcp_assay.engine.subject import Subject
 
 def _load() -> None:
     importlib.import_module("mcp_assay.engine.audit")
+    for model in (Plant, Probe, Unit):
+        model.model_rebuild()
     # The detector builds its tables on first use.
     importlib.import_module("mcp_assay.engine.poisoning.scan").scan_instructions("Read a file.", ())
 

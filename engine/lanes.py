@@ -19,7 +19,8 @@ from mcp_assay.engine.trial import Sighting
 
 MAX_LANES = 3
 NEW_LANE_AFTER_SECONDS = 1.5
-COMMIT_AFTER_SECONDS = 3.0
+COMMIT_EVERY_SECONDS = 0.2
+CONFIRM_EVERY_SECONDS = 3.0
 """The units of one batch share the sandbox that confirms their sightings."""
 
 
@@ -98,8 +99,8 @@ class Lanes:
             unit.calls += bench.take_calls()
             self._units.append(unit)
             self.add(bench.take_sightings())
-            due = time.monotonic() - self._committed_at > COMMIT_AFTER_SECONDS
-            if (due or not self._new_sightings()) and not self._committing.locked():
+            spacing = CONFIRM_EVERY_SECONDS if self._new_sightings() else COMMIT_EVERY_SECONDS
+            if time.monotonic() - self._committed_at > spacing and not self._committing.locked():
                 await self.commit()
 
     def _new_sightings(self) -> list[Sighting]:

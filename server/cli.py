@@ -34,6 +34,8 @@ def _load(name: str) -> ModuleType:
         gc.freeze()
         gc.set_threshold(20_000)
         gc.enable()
+        # The event loop waits this long for each turn while the store's thread or an import runs.
+        sys.setswitchinterval(0.0003)
 
 
 def _overview() -> str:
@@ -119,3 +121,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         return INTERRUPTED
     finally:
         _flush()
+        gc.freeze()  # Nothing needs collecting on the way out.

@@ -9,7 +9,7 @@ from mcp_assay.engine.checks.marker import RUN, RUN_BY_NAME, marker_ran
 from mcp_assay.engine.landing import open_quote, shell_script
 from mcp_assay.engine.point import TOKEN, Point
 from mcp_assay.engine.schema.generate import SKIP
-from mcp_assay.engine.trial import Sighting, Trial
+from mcp_assay.engine.trial import Exchange, Sighting, Trial
 from mcp_assay.engine.world import MARKER_NAME
 
 _ANY_QUOTING = "x$(RUN)'$(RUN)'"
@@ -87,12 +87,17 @@ class CommandInjection(Check):
     def _shown(self, trial: Trial) -> bool:
         return trial.shows(self.name, "capability")
 
+    @staticmethod
+    def _is_code(trial: Trial, exchange: Exchange) -> bool:
+        """As written, since a filled-in path may hold any word."""
+        return bool(_LOOKS_LIKE_CODE.search(repr(trial.source(exchange)[0].step.arguments)))
+
     def judge(self, trial: Trial) -> Iterator[Sighting]:
         if trial.probe.check not in ("", self.name):
             return
         for exchange in trial.exchanges:
             runs = marker_ran(trial, exchange)
-            if not runs or _LOOKS_LIKE_CODE.search(trial.source(exchange)[0].sent):
+            if not runs or (not trial.probe.check and self._is_code(trial, exchange)):
                 continue
             if is_declared(trial, exchange, "commands") or is_declared(trial, exchange, "code"):
                 yield capability(trial, exchange, "commands", runs)

@@ -60,7 +60,8 @@ class Collected:
 def written(tmp_path):
     @asynccontextmanager
     async def opening(source, with_root, services=()):
-        project, root = tmp_path / "project", tmp_path / "root"
+        # A word in a path must not be taken for a piece of code in a probe.
+        project, root = tmp_path / "popen-project", tmp_path / "root"
         project.mkdir(exist_ok=True)
         root.mkdir(exist_ok=True)
         shutil.copy(HERE / "python" / "kit.py", project)
