@@ -1,12 +1,11 @@
 """What is particular to bubblewrap, and the whole contract again as an ordinary user."""
 
 import asyncio
-import concurrent.futures.thread  # noqa: F401  An ordinary user may be unable to import it later.
 import ctypes
-import encodings.idna  # noqa: F401
 import inspect
 import os
 import signal
+import sys
 import tempfile
 from pathlib import Path
 
@@ -181,6 +180,17 @@ def test_a_refusal_is_explained(said, cause):
     assert (cause in error.cause, error.stderr) == (True, said)
 
 
+def keep_imports_readable():
+    """Python may lie in root's home, and what is already imported depends on earlier tests."""
+    folders = (sys.base_prefix, sys.prefix, str(Path(__file__).parents[2]))
+    aliases = {folder: f"/proc/self/fd/{os.open(folder, os.O_PATH)}" for folder in folders}
+    lists = [vars(module).get("__path__") for module in list(sys.modules.values()) if module]
+    for paths in (sys.path, *(each for each in lists if isinstance(each, list))):
+        for index, path in enumerate(paths):
+            if folder := next((f for f in folders if path.startswith(f + "/")), None):
+                paths[index] = aliases[folder] + path[len(folder) :]
+
+
 ASYNC_TESTS = [
     test
     for names in (vars(test_sandbox), vars(test_sandbox_confinement), dict(globals()))
@@ -193,6 +203,7 @@ ASYNC_TESTS = [
 @pytest.mark.parametrize("test", ASYNC_TESTS, ids=lambda test: test.__name__)
 def test_as_an_ordinary_user(test):
     async def main():
+        keep_imports_readable()
         os.setgroups([])
         os.setgid(ORDINARY_USER)
         os.setuid(ORDINARY_USER)

@@ -262,5 +262,7 @@ def test_a_key_alone_sends_nothing_and_loads_no_model_code(tmp_path):
         done = subprocess.run(
             line, cwd=tmp_path, env=environ | stand_in.env, capture_output=True, text=True
         )
-    assert done.returncode == 0 and not stand_in.requests and "engine.audit" in done.stderr
+    assert (
+        done.returncode == 0 and not stand_in.requests and "engine.checks.registry" in done.stderr
+    )
     assert not re.search(r"openai|anthropic|opentelemetry|engine\.widen", done.stderr)
