@@ -8,7 +8,7 @@ help:
 	@echo "make demo                 audit a bundled flawed server through an MCP client"
 	@echo "make proxy-demo           show the proxy record, block and flag traffic"
 	@echo "make test                 lint, type-check and run every test"
-	@echo "make bench                time an audit and measure its memory"
+	@echo "make bench                time audits and reads, and measure their memory"
 	@echo "make bench-proxy          time the proxy and measure its memory"
 	@echo "make corpus CORPUS=FILE   audit real releases that have known flaws"
 	@echo "make local-model          audit with a tiny real model; needs llama-server"
@@ -40,7 +40,8 @@ pins: setup
 		pyproject.toml --extra fleet --group dev --output-file .ci/requirements.txt
 
 bench: setup
-	python -m mcp_assay.evals.bench_audit
+	for name in audit scale store peer; do python -m mcp_assay.evals.bench_$$name || missed=1; done; \
+		exit $${missed:-0}
 
 bench-proxy: setup
 	python -m mcp_assay.evals.bench_proxy
