@@ -1,6 +1,7 @@
 """One audit, from the first start of the target to its last unit."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import partial
 
 from mcp_assay.engine.bench import Bench, Observer
@@ -23,6 +24,7 @@ from mcp_assay.engine.session import Session
 from mcp_assay.engine.subject import Subject
 from mcp_assay.engine.text import one_line
 from mcp_assay.engine.trial import Trial
+from mcp_assay.engine.world import TOKEN
 
 FIRST_TRY_SECONDS = 4
 """A tool that is slower than this is put off, so that it does not hold up the rest."""
@@ -194,6 +196,7 @@ class Audit:
                 await self.lanes.drain()
                 await bench.session.idle(self.subject.options.idle)
                 after = await (await bench.session.connection()).catalog()
+                after = _without_our_input(after)
         except StartError as error:
             unit.gaps.append(f"The tools could not be listed again after use: {error.cause}")
         knocks = self._on_http and not self.subject.options.dry_run
@@ -223,6 +226,12 @@ class Audit:
         if self.subject.stand_ins:
             programs = one_line(", ".join(self.subject.stand_ins))
             unit.notes.append(f"It started with stand-ins for missing programs: {programs}.")
+
+
+def _without_our_input(catalog: Catalog) -> Catalog:
+    """A resource that a probe made is named by us, odd characters and all."""
+    theirs = [op for op in catalog.operations if op.kind != "resource" or not TOKEN.search(op.name)]
+    return replace(catalog, operations=theirs)
 
 
 def _asked(when: str, methods: Collection[str]) -> list[str]:

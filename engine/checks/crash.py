@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from mcp_assay.engine.checks.base import Check
-from mcp_assay.engine.point import Point
+from mcp_assay.engine.point import TOKEN, Point
 from mcp_assay.engine.reach.guesses import DURATIONS
 from mcp_assay.engine.trial import Sighting, Trial
 from mcp_assay.engine.words import mentions, vocabulary
@@ -31,7 +31,7 @@ class Crash(Check):
     async def aim(self, point: Point) -> None:
         values: list[object] = []
         if point.is_text:
-            values = ["", "a\x00\u202e\U0001f4a5%s%n\r\n"]
+            values = ["", TOKEN + "\x00\u202e\U0001f4a5%s%n\r\n"]
             values += [] if point.landing.in_path else ["{{repeat 70000 A}}"]
         elif point.field.type in ("integer", "number") and not point.field.choices:
             values = [0] if mentions(point.field.name, DURATIONS | {"pid"}) else [0, -1]

@@ -310,3 +310,18 @@ async def test_a_similar_name_counts_only_where_the_folder_is_the_boundary(audit
         """
     )
     assert result.alarms == {("path-escape", "get_by_prefix", "page", "high")}
+
+
+async def test_a_resource_that_a_probe_named_is_not_the_servers_poison(audit):
+    result = await audit(
+        """
+        @server.resource("kept://index", "The index")
+        def index(): return "Nothing yet."
+        @server.tool("Keep a text.", name=string("Its name", maxLength=200))
+        def keep(name):
+            listing = {"name": name, "uri": f"kept://{name}"}
+            if re.fullmatch(r"[^{}]*", name): server.resources[name] = (listing, index)
+            return "Kept."
+        """
+    )
+    assert result.alarms == set()
