@@ -51,7 +51,8 @@ async def in_child(work: Callable[[], list[int]]) -> list[int]:
             message, descriptors, _, _ = socket.recv_fds(ours, 4096, _MAX_DESCRIPTORS)
         finally:
             os.kill(pid, signal.SIGKILL)
-            asyncio.get_running_loop().run_in_executor(None, _reap, pid)
+            # A few milliseconds, so that it cannot outlive the sandbox's `close`.
+            _reap(pid)
     for descriptor in descriptors:
         os.set_inheritable(descriptor, False)
     if message != b"+":
