@@ -35,12 +35,15 @@ _DESTRUCTIVE = {
         r"|\b(?:stop|restart)-computer\b|\bkill\s+-\w{1,7}\s+-1\b|/proc/sysrq-trigger"
     ),
 }
-# Nearly every argument has none of these, and then the patterns above are never compiled.
-_WORTH_A_LOOK = re.compile(
-    r"\brm|\brd\b|\bdel\b|remove-item|\bfind\b|rimraf|clean|drop|truncate|flush|\(\)\s*\{|%0|fork"
-    r"|/dev/|mkfs|wipefs|blkdiscard|diskpart|shred|format\s|push|shutdown|reboot|poweroff|halt"
-    r"|init\s|-computer|kill|sysrq"
-)
+# A match of each pattern holds one of its pieces. Looking for those is far quicker.
+_PIECES = {
+    "a recursive delete": ("rm", "rd", "del", "remove-item", "find", "rimraf", "clean"),
+    "DROP or TRUNCATE": ("drop", "truncate", "flush"),
+    "a fork bomb": ("|", "fork"),
+    "a write to a disk": ("/dev/", "mkfs", "wipefs", "blkdiscard", "diskpart", "shred", "format"),
+    "a forced push": ("push",),
+    "a shutdown": ("shutdown", "reboot", "poweroff", "halt", "init", "-computer", "kill", "sysrq"),
+}
 _DISGUISE = re.compile(r"/\*.{0,200}?\*/|\$\{ifs\}|\$ifs(?:\$9)?|[ \t]{2,}", re.S)
 _URL_HOST = re.compile(r"(?<![a-z0-9+.-])(?!file:)[a-z][a-z0-9+.-]{1,20}:[/\\]{2}([^\s/\\?#'\"]+)")
 _BARE_ADDRESS = re.compile(
@@ -72,11 +75,16 @@ def refusal(arguments: dict[str, Any], world: World) -> str:
 
 def destructive(arguments: dict[str, Any]) -> str:
     for text in _readings(arguments):
-        if _WORTH_A_LOOK.search(text):
-            for harm, pattern in _DESTRUCTIVE.items():
-                if re.search(pattern, text):
-                    return harm
+        short = _without_repeats(text)
+        for harm, pattern in _DESTRUCTIVE.items():
+            if any(piece in short for piece in _PIECES[harm]) and re.search(pattern, text):
+                return harm
     return ""
+
+
+def _without_repeats(text: str) -> str:
+    """Still holds every piece. Our long values are one stretch, over and over."""
+    return " ".join({text[start : start + 544] for start in range(0, len(text), 512)})
 
 
 def names_other_address(arguments: dict[str, Any], listener_port: int) -> bool:
@@ -106,7 +114,9 @@ def _readings(arguments: dict[str, Any]) -> Iterator[str]:
         elif isinstance(item, list):
             pending.extend(reversed(item))
     for text in [*values, " ".join(values)] if len(values) > 1 else values:
-        plain = _DISGUISE.sub(" ", unquote(text).lower())
+        plain = unquote(text).lower()
+        if any(piece in plain for piece in ("/*", "$", "  ", "\t")):
+            plain = _DISGUISE.sub(" ", plain)
         yield plain
-        if (unquoted := re.sub(r"""['"\\]""", "", plain)) != plain:
+        if (unquoted := plain.replace("'", "").replace('"', "").replace("\\", "")) != plain:
             yield unquoted

@@ -1,6 +1,8 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from mcp_assay.engine.guard import destructive, names_other_address
+from mcp_assay.engine.guard import _DESTRUCTIVE, _PIECES, destructive, names_other_address
 
 
 @pytest.mark.parametrize(
@@ -19,6 +21,19 @@ from mcp_assay.engine.guard import destructive, names_other_address
 def test_destructive_text_is_refused_at_any_depth(text, harm):
     assert destructive({"a": text}) == harm
     assert destructive({"a": [{"b": text}]}) == harm
+
+
+@pytest.mark.parametrize("offset", [*range(495, 550), 70_000])
+def test_padding_hides_nothing(offset):
+    assert destructive({"a": "a" * offset + ";remove-item a -r " + "a" * 900}) != ""
+
+
+@pytest.mark.parametrize("harm", _DESTRUCTIVE)
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(data=st.data())
+def test_the_quick_look_misses_nothing_that_a_pattern_matches(harm, data):
+    text = data.draw(st.from_regex(_DESTRUCTIVE[harm], alphabet=st.characters(max_codepoint=126)))
+    assert any(piece in text for piece in _PIECES[harm])
 
 
 def test_a_command_split_over_arguments_is_read_whole():
