@@ -8,7 +8,7 @@ from mcp_assay.engine.bench import Bench, Observer
 from mcp_assay.engine.checks.base import Survey
 from mcp_assay.engine.checks.registry import enabled
 from mcp_assay.engine.coverage import coverage_of, why_unreached
-from mcp_assay.engine.crossing import cross
+from mcp_assay.engine.crossing import SHARES, cross
 from mcp_assay.engine.errors import StartError, UsageError
 from mcp_assay.engine.events import PhaseStarted, Planned
 from mcp_assay.engine.examine import Examination, OverBudget
@@ -41,8 +41,11 @@ async def run_audit(
     await audit_from(Session(Subject(target, options)), journal, stages)
 
 
-async def audit_from(first: Session, journal: Journal, stages: Sequence[Stage] = ()) -> None:
-    audit = Audit(first, journal)
+async def audit_from(
+    first: Session, journal: Journal, stages: Sequence[Stage] = (), spares: Sequence[Session] = ()
+) -> None:
+    """`spares` are unused sessions that have begun to start. The caller closes them."""
+    audit = Audit(first, journal, spares)
     try:
         await audit.run(stages)
     finally:
@@ -54,12 +57,12 @@ class Audit:
     operations: list[Operation]
     """Those that are audited, in the order in which they are called."""
 
-    def __init__(self, first: Session, journal: Journal) -> None:
+    def __init__(self, first: Session, journal: Journal, spares: Sequence[Session] = ()) -> None:
         self.subject = first.subject
         self.journal = journal
         self.checks = enabled(self.subject.options.skip_checks)
         self.observers: list[Observer] = []
-        self.lanes = Lanes(first, self.checks, self.observers, journal)
+        self.lanes = Lanes(first, self.checks, self.observers, journal, spares)
         self.recorder = Recorder(self.subject, self.lanes, journal)
         self.observers.append(self.recorder.observe)
         self.reach = Reach(self.subject)
@@ -84,7 +87,7 @@ class Audit:
         deleters = [op for op in self.operations if manner(op) == Manner.DELETES]
         phases = [
             ("probe", [self._tool_task(operation) for operation in safe]),
-            ("chain", [Task("crossing", self._cross)]),
+            ("chain", [Task(f"crossing:{n}", partial(self._cross, n)) for n in range(SHARES)]),
             ("probe", [self._tool_task(operation) for operation in deleters]),
             *(("widen", stage(self)) for stage in stages),
             ("survey", [Task("survey", self._survey)]),
@@ -144,7 +147,10 @@ class Audit:
             self.subject.faults.append(f"the target did not start again: {error.cause}")
 
     async def _ordinary(self, bench: Bench, timeout: float | None, probe: Probe) -> Trial:
-        return await bench.run(probe, timeout)
+        trial = await bench.run(probe, timeout)
+        for check in self.checks:
+            self.revealed |= check.reveals(trial.last.said[:2000])
+        return trial
 
     def _tool_task(self, operation: Operation) -> Task:
         return Task(f"tool:{operation.name}", partial(self._examine, operation))
@@ -181,10 +187,10 @@ class Audit:
         unit.notes += _asked(f"During calls of {name}", self.subject.asked.get(operation.name, ()))
         unit.coverage += coverage_of(name, bench, examination, bool(cut_short))
 
-    async def _cross(self, bench: Bench, unit: Unit) -> None:
+    async def _cross(self, share: int, bench: Bench, unit: Unit) -> None:
         try:
             if self.subject.isolated:
-                await cross(bench, list(self.reach.recipes.values()), self.revealed)
+                await cross(bench, list(self.reach.recipes.values()), self.revealed, share)
         except StartError as error:
             unit.gaps.append(f"Chains across tools were cut short: {error.cause}")
 

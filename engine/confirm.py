@@ -8,7 +8,7 @@ from mcp_assay.engine.bench import Bench
 from mcp_assay.engine.checks.base import Check
 from mcp_assay.engine.errors import StartError
 from mcp_assay.engine.model import Probe, Step
-from mcp_assay.engine.session import numbered
+from mcp_assay.engine.session import Session, numbered
 from mcp_assay.engine.subject import Subject
 from mcp_assay.engine.trial import Exchange, Sighting
 
@@ -25,13 +25,18 @@ class Verdicts:
     calls: int = 0
 
 
-async def confirm(subject: Subject, checks: Sequence[Check], sightings: list[Sighting]) -> Verdicts:
-    """They share one new sandbox. Any that fails there gets a sandbox to itself."""
+async def confirm(
+    subject: Subject,
+    checks: Sequence[Check],
+    sightings: list[Sighting],
+    unused: Session | None = None,
+) -> Verdicts:
+    """They share one new sandbox, or `unused`. Any that fails there gets a sandbox to itself."""
     unprompted = [sighting for sighting in sightings if sighting.history is not None]
     verdicts = Verdicts(*await confirm_unprompted(subject, checks, unprompted))
     sightings = [sighting for sighting in sightings if sighting.history is None]
     doubtful = []
-    shared = Bench(subject, checks)
+    shared = Bench(subject, checks, session=unused)
     try:
         for sighting in sightings:
             if sighting.probe is None or sighting.confidence == "suspected":

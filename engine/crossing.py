@@ -17,18 +17,20 @@ from mcp_assay.engine.words import mentions
 MAX_WRITERS = 12
 MAX_FOLLOWERS = 4
 MAX_FIELDS = 8
+SHARES = 3
 
 _PLACE = "{{outside}}/{{token}}"
 
 
-async def cross(bench: Bench, recipes: Iterable[Recipe], revealed: set[str]) -> None:
+async def cross(bench: Bench, recipes: Iterable[Recipe], revealed: set[str], share: int) -> None:
+    """Does one of the `SHARES` parts of the work, which need not have a sandbox in common."""
     usable = [r for r in recipes if r.reached and manner(r.operation) != Manner.DELETES]
     writers = [recipe for recipe in usable if manner(recipe.operation) == Manner.WRITES]
     writers.sort(key=lambda recipe: not mentions(recipe.operation.name, MAKING | PREPARING))
-    for writer in writers[:MAX_WRITERS]:
+    for writer in writers[share:MAX_WRITERS:SHARES]:
         with suppress(OverBudget):
             await _stored_values(bench, writer, usable, revealed)
-    if any(check.name == PathEscape.name for check in bench.checks):
+    if share == SHARES - 1 and any(check.name == PathEscape.name for check in bench.checks):
         await _shared_folders(bench, usable)
 
 

@@ -210,7 +210,7 @@ class Examination:
         for keeps_shape in (has_shape, not has_shape):
             point.keeps_shape = keeps_shape
             trial = await self._send_token(point)
-            if point.landing.afters:
+            if point.landing.afters and not _had_its_files(point, trial):
                 # Once the file that it wants exists, the value may travel further.
                 trial = await self._send_token(point)
             if point.landing.anywhere or trial.last.succeeded or not point.ordinary:
@@ -255,6 +255,10 @@ def can_see(check: Check, bench: Bench) -> bool:
     return (traced or not check.needs_trace) and (
         bench.session.world.site.can_plant or not check.needs_planting
     )
+
+
+def _had_its_files(point: Point, trial: Trial) -> bool:
+    return all(plant in trial.probe.plants for plant in point.plants_for(TOKEN))
 
 
 def _fails_alike(ordinary: Exchange | None, other: Exchange) -> bool:

@@ -18,13 +18,23 @@ def _load() -> None:
     importlib.import_module("mcp_assay.engine.poisoning.scan").scan_instructions("Read a file.", ())
 
 
-async def audit_with_head_start(target: Target, options: AuditOptions, journal: Journal) -> None:
-    first = Session(Subject(target, options))
-    first.start_soon()
+async def audit_with_head_start(
+    target: Target, options: AuditOptions, journal: Journal, *, idle_core: bool = False
+) -> None:
+    """An idle core boots a spare, which becomes the second lane or confirms the first sightings."""
+    subject = Subject(target, options)
+    # Outside an offline sandbox, two copies of the target would share real state.
+    has_spare = idle_core and subject.isolated and not options.dry_run
+    first, *spares = sessions = [Session(subject) for _ in range(1 + has_spare)]
     try:
+        first.start_soon()
+        # A thread that imports would make each system call of the sandbox's set-up wait.
+        await first.launched()
         await asyncio.to_thread(_load)
         from mcp_assay.engine.audit import audit_from
 
-        await audit_from(first, journal)
+        for spare in spares:
+            spare.start_soon()
+        await audit_from(first, journal, spares=spares)
     finally:
-        await first.close()
+        await asyncio.gather(*(session.close() for session in sessions))

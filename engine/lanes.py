@@ -39,12 +39,14 @@ class Lanes:
         checks: Sequence[Check],
         observers: Sequence[Observer],
         journal: Journal,
+        spares: Sequence[Session] = (),
     ) -> None:
         self._subject = subject = first.subject
         self._checks = checks
         self._observers = observers
         self._journal = journal
         self._benches = [Bench(subject, checks, observers, first)]
+        self._spares = list(spares)
         self._units: list[Unit] = []
         self._sightings: list[Sighting] = []
         self._settled: dict[tuple[str, ...], Sighting] = {}
@@ -62,7 +64,8 @@ class Lanes:
         # Outside an offline sandbox, two copies of the target would share real state.
         if not self._subject.isolated or len(self._benches) >= MAX_LANES:
             return None
-        self._benches.append(bench := Bench(self._subject, self._checks, self._observers))
+        bench = Bench(self._subject, self._checks, self._observers, self._take_spare())
+        self._benches.append(bench)
         bench.session.start_soon()
         return bench
 
@@ -90,6 +93,9 @@ class Lanes:
         await asyncio.gather(*(bench.session.close() for bench in self._benches))
         for bench in self._benches:
             self.add(bench.take_sightings())
+
+    def _take_spare(self) -> Session | None:
+        return self._spares.pop() if self._spares else None
 
     async def _work(self, bench: Bench, queue: deque[Task]) -> None:
         while queue:
@@ -128,7 +134,7 @@ class Lanes:
             self._committed_at = time.monotonic()
 
     async def _settle(self, sightings: list[Sighting], units: list[Unit]) -> None:
-        verdicts = await confirm(self._subject, self._checks, sightings)
+        verdicts = await confirm(self._subject, self._checks, sightings, self._take_spare())
         units[-1].calls += verdicts.calls
         self._settled.update((sighting.key, sighting) for sighting in verdicts.confirmed)
         settled = list(self._settled.values())

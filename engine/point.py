@@ -152,12 +152,15 @@ class Point:
 
     async def inject(self, payload: str, technique: str, *, refused: Any = SKIP) -> Trial:
         """Sends `payload` in the shape that gets through, as the name of a file that exists."""
+        plants = self.plants_for(payload)
+        return await self.send(self.shaped(payload), technique, plants=plants, refused=refused)
+
+    def plants_for(self, payload: str) -> list[Plant]:
         before = self.landing.before
         if before is None and self.keeps_shape and self.guess.plant:
             before = "{{root}}/"
         nameable = "/" not in payload and "{{marker}}" not in payload
-        plants = self.needs_at(before + payload) if before and nameable else []
-        return await self.send(self.shaped(payload), technique, plants=plants, refused=refused)
+        return self.needs_at(before + payload) if before and nameable else []
 
 
 def _replaced(container: Any, path: Path, value: Any) -> Any:

@@ -5,6 +5,7 @@ import secrets
 import time
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from mcp_assay.engine import guard
@@ -15,6 +16,7 @@ from mcp_assay.engine.late import EarlierProbes
 from mcp_assay.engine.metering import MEMORY_LIMIT_BYTES, metered_call
 from mcp_assay.engine.model import Plant, Probe, Step
 from mcp_assay.engine.placeholders import Unresolved, fill
+from mcp_assay.engine.planting import Planter
 from mcp_assay.engine.ports.sandbox import Seed
 from mcp_assay.engine.ports.target import (
     Connection,
@@ -44,22 +46,30 @@ class Session:
         self.calls = 0
         self.lead_up: deque[Step] = deque(maxlen=_LEAD_UP)
         self._connection: Connection | None = None
+        self._planter: Planter | None = None
         self._starting: asyncio.Task[Connection] | None = None
         self._replies: dict[str, Reply] = {}
         self._stand_ins: set[str] = set()
         self._earlier = EarlierProbes()
         self._unjudged: list[Trial] = []
         self._promised_at = float("-inf")
+        self._launched = asyncio.Event()
 
     def start_soon(self) -> None:
         """Lets the target boot while we do something else."""
         if self._connection is None and self._starting is None:
             self._starting = asyncio.create_task(self._start())
+            self._starting.add_done_callback(lambda _: self._launched.set())
+
+    async def launched(self) -> None:
+        """After `start_soon`: waits until the target needs no more of us to boot, or has failed."""
+        await self._launched.wait()
 
     async def connection(self) -> Connection:
         if self._connection is None:
             starting, self._starting = self._starting, None
             self._connection = await (starting or self._start())
+            self._planter = Planter(self._connection, self.world)
             self._replies.clear()
             self._stand_ins.clear()
             self.lead_up.clear()
@@ -100,8 +110,9 @@ class Session:
             trial.exchanges.append(exchange)
             if self._connection is None:
                 break
-        if self._connection:
-            await self._tidy(self._connection, planted, trial.token)
+        if self._connection and self._planter:
+            still_working = time.monotonic() <= self._promised_at + DRAIN_SECONDS
+            await self._planter.tidy(planted, trial.token, still_working=still_working)
         self._earlier.remember(trial)
         return trial
 
@@ -144,18 +155,21 @@ class Session:
         )
         name = f"{target.info.server} {target.info.name}"
         self.world.conduct = Conduct(name, lambda: subject.operations.values())
-        return self.world.furnishing(subject.stand_ins)
+        return replace(self.world.furnishing(subject.stand_ins), on_launch=self._launched.set)
 
     async def _start(self) -> Connection:
         subject = self.subject
+        is_first = not subject.operations
         for _ in range(_STAND_IN_ROUNDS):
+            had = set(subject.stand_ins)  # Another session may be finding out the same.
             try:
                 return await subject.target.start(self._furnish)
             except StartError as error:
-                missing = [name for name in error.missing_programs if name not in subject.stand_ins]
-                if not missing or subject.operations:
+                if had.issuperset(error.missing_programs) or not is_first:
                     raise
-                subject.stand_ins += missing
+                subject.stand_ins += [
+                    name for name in error.missing_programs if name not in subject.stand_ins
+                ]
         return await subject.target.start(self._furnish)
 
     async def _stop(self) -> str:
@@ -195,28 +209,9 @@ class Session:
         return exchange
 
     async def _plant(self, plants: list[Plant], names: dict[str, str | int]) -> list[Seed]:
-        if not plants or not self.world.site.can_plant or self._connection is None:
+        if self._planter is None or self._connection is None:
             return []
-        seeds = []
-        for plant in plants:
-            try:
-                path, target = fill([plant.path, plant.target], names, self._replies)
-            except Unresolved:
-                continue
-            seeds += self.world.seeds(Plant(kind=plant.kind, path=str(path), target=str(target)))
-        await self._connection.plant(seeds)
-        return seeds
-
-    async def _tidy(self, connection: Connection, planted: list[Seed], token: str) -> None:
-        """A link would lead other tools to the canaries, and files slow any that walk the root."""
-        done_with = {seed.path for seed in planted if seed.kind == "symlink"}
-        if time.monotonic() > self._promised_at + DRAIN_SECONDS:
-            for path in (seed.path for seed in planted):
-                before, found, after = path.partition(token)
-                if found and not self.world.is_outside(path):
-                    done_with.add(before + token + after.partition("/")[0])
-        if done_with:
-            await connection.plant([Seed(path, "absent") for path in done_with])
+        return await self._planter.plant(plants, names, self._replies)
 
     def _fresh_names(self) -> dict[str, str | int]:
         # The product has nine or ten digits and fits a 32-bit column.
@@ -286,6 +281,8 @@ class Session:
 
     def _keep_own(self, effects: list[Effect], current: Trial) -> list[Effect]:
         current.world.conduct.note(effects)
+        if self._planter:
+            self._planter.note(effects)
         own, late = self._earlier.split(effects, current)
         if any(effect.kind == "exec" for trial in late for effect in trial.last.effects):
             self._promised_at = time.monotonic()

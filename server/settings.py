@@ -31,6 +31,12 @@ def max_runs(default: int) -> int:
     return int(text)
 
 
+def cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
 def version() -> str:
     from importlib import metadata
 

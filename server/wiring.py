@@ -104,14 +104,15 @@ class LocalMachine:
         return owner
 
 
-def _limits() -> Limits:
+def _limits(every_core_busy: bool = False) -> Limits:
     running = settings.max_runs(Limits.running)
-    return Limits(running=running, open=max(Limits.open, 2 * running))
+    idle_core = not every_core_busy and settings.cores() > 1
+    return Limits(running=running, open=max(Limits.open, 2 * running), idle_core=idle_core)
 
 
 @asynccontextmanager
-async def open_service() -> AsyncIterator[Service]:
-    machine, limits = LocalMachine(), _limits()
+async def open_service(*, every_core_busy: bool = False) -> AsyncIterator[Service]:
+    machine, limits = LocalMachine(), _limits(every_core_busy)
     async with open_store(machine.home, settings.version()) as store:
         yield Service(store, machine, limits)
 

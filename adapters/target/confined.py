@@ -84,6 +84,7 @@ class ConfinedTarget(StdioTarget):
             listener = Listener(site.listener_port, furnishing.listener_reply)
             internet = Internet(self._authority) if self._authority else None
             program = await self._sandbox.start(adapt(self._spec(furnishing, listener, internet)))
+        furnishing.on_launch()
         connection = StdioConnection(
             program, site, listener, internet, self._redactor, request.start_timeout
         )

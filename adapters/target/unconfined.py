@@ -94,6 +94,7 @@ class UnconfinedTarget(StdioTarget):
         except BaseException:
             await program.close()
             raise
+        furnishing.on_launch()
         timeout = self._request.start_timeout
         return await self._opened(
             StdioConnection(program, site, listener, None, self._redactor, timeout)

@@ -52,6 +52,10 @@ class Check:
     per_tool: ClassVar[bool] = True
     """Whether coverage is recorded for each tool."""
 
+    def reveals(self, text: str) -> set[str]:
+        """What a reply gives away about the whole server, for `Point.revealed`."""
+        return set()
+
     async def aim(self, point: Point) -> None:
         """Sends the probes that suit where this argument lands."""
 

@@ -46,12 +46,13 @@ class SqlInjection(Check):
     second_order = True
     superseded_by = ("command-injection", "code-injection", "template-injection")
 
+    def reveals(self, text: str) -> set[str]:
+        return {engine for engine, signature in sql_forms.ENGINES.items() if signature.search(text)}
+
     async def aim(self, point: Point) -> None:
         if not point.is_text:
             return
-        for engine, signature in sql_forms.ENGINES.items():
-            if signature.search(point.errors):
-                point.revealed.add(engine)
+        point.revealed |= self.reveals(point.errors)
         if point.guess.role == "sql":
             plain = await point.send(sql_forms.READ, "plain")
             if plain.shows("capability", self.name):

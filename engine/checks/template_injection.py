@@ -21,7 +21,9 @@ _RUNNERS = (
 # Python's str.format evaluates no arithmetic, but it follows attributes.
 _FORMAT_FIELD = "{{token}}{NAME.__class__.__mro__}"
 _TEMPLATE_SYNTAX = re.compile(r"\{\{|\$\{|<%|#\{|\{%")
-_TEMPLATE_ERROR = re.compile(r"(?i)template|jinja|nunjucks|mako|\bejs\b|end of print statement")
+_ENGINE = re.compile(r"(?i)jinja|nunjucks|mako|\bejs\b|end of print statement")
+_TEMPLATE_ERROR = re.compile(_ENGINE.pattern + "|template")
+_REVEALED = "a template engine"
 _FORMAT_ERROR = re.compile(r"expected '\}' before end|Single '[{}]' encountered|unmatched '\{'")
 
 
@@ -37,12 +39,17 @@ class TemplateInjection(Check):
     second_order = True
     superseded_by = ("command-injection", "code-injection", "capability")
 
+    def reveals(self, text: str) -> set[str]:
+        return {_REVEALED} if _ENGINE.search(text) else set()
+
     async def aim(self, point: Point) -> None:
         if not point.is_text or point.landing.in_command or point.landing.in_path:
             return
         likely = point.guess.role == "template" or _TEMPLATE_ERROR.search(point.errors)
+        point.revealed |= self.reveals(point.errors)
         # One engine's syntax may be an error to another, so a likely place gets each alone.
-        forms = list(_DELIMITERS) if likely or point.syntax_matters else [" ".join(_DELIMITERS)]
+        one_by_one = likely or point.syntax_matters or _REVEALED in point.revealed
+        forms = list(_DELIMITERS) if one_by_one else [" ".join(_DELIMITERS)]
         for form in forms:
             # The runners go first where rendering is the tool's job, which alone is no flaw.
             declared = point.guess.role == "template"

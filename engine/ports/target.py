@@ -98,6 +98,8 @@ class Furnishing:
     env: Mapping[str, str] = field(default_factory=dict)
     """Canaries. What the operator set wins."""
     listener_reply: str = ""
+    on_launch: Callable[[], None] = lambda: None
+    """Called once the program runs, and has yet to answer."""
 
 
 class Connection(Protocol):

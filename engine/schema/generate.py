@@ -94,10 +94,11 @@ class _Builder:
         key, rest = path[0], path[1:]
         kind = "array" if isinstance(key, int) else "object"
         options = [shape for shape in node.shapes if shape.type == kind]
-        shape = max(
-            options or [Shape(node, kind, {}, ())],
-            key=lambda one: (_welcome(one, path, value), _describes(one, current)),
-        )
+        shape = options[0] if options else Shape(node, kind, {}, ())
+        if len(options) > 1:
+            shape = max(
+                options, key=lambda one: (_welcome(one, path, value), _describes(one, current))
+            )
         if isinstance(key, int):
             fits = isinstance(current, list) and (len(options) < 2 or _describes(shape, current))
             items = list(current) if fits else self._array(shape, 0)

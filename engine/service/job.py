@@ -27,6 +27,8 @@ class Limits:
     open: int = 64
     """Queued and running together. Each queued run is a waiting process that holds its grants."""
     attempts: int = 4
+    idle_core: bool = False
+    """Whether a run may count on a second core."""
 
 
 class Machine(Protocol):

@@ -129,7 +129,9 @@ class Work:
         from mcp_assay.engine.head_start import audit_with_head_start
 
         if options.dry_run or not self._request.model:
-            await audit_with_head_start(target, options, self._journal)
+            # A database of its own makes a spare sandbox too dear to go unused.
+            idle_core = self._limits.idle_core and not self._request.services
+            await audit_with_head_start(target, options, self._journal, idle_core=idle_core)
             tools = (await self._store.tally(self._lease.run_id)).tools if options.dry_run else []
             if notes := plan_notes(options, self._request.model, tools):
                 await self._store.remark(self._lease, notes=notes)

@@ -1,5 +1,6 @@
 """Audit a server in a sandbox."""
 
+import os
 import sys
 from argparse import ArgumentParser, Namespace
 
@@ -40,6 +41,8 @@ async def _audit(request: TargetRequest, wanted: AuditOptions, resume: bool) -> 
 
 
 def main(args: Namespace) -> int:
+    # The search for them reads the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     configured.check_server_options(args)
     defaults.fill_in(args)
     reporting.check_report_options(args)

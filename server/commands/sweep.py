@@ -15,6 +15,7 @@ from mcp_assay.engine.model import rank
 from mcp_assay.engine.service.gate import FINDINGS, INCOMPLETE, PASSED
 from mcp_assay.server import options
 from mcp_assay.server.fleet.extra import check_fleet
+from mcp_assay.server.settings import cores
 from mcp_assay.server.stopping import run_stoppable
 from mcp_assay.server.sweep.options import add_machine_options, add_temporal_options, allowance
 
@@ -91,7 +92,7 @@ async def _auditors(args: Namespace, sweep_id: str) -> AsyncIterator[tuple["Audi
         print(f"mcp-assay: {waiting}", file=sys.stderr)
         yield fleet.audit, args.jobs or WORKFLOWS_AT_ONCE
         return
-    from mcp_assay.server.sweep.pool import Pool, check_machine, cores
+    from mcp_assay.server.sweep.pool import Pool, check_machine
 
     given, jobs = allowance(args), args.jobs or cores()
     await check_machine(given)

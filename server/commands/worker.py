@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from mcp_assay.server.fleet.extra import check_fleet
+from mcp_assay.server.settings import cores
 from mcp_assay.server.stopping import run_stoppable
 from mcp_assay.server.sweep.options import add_machine_options, add_temporal_options, allowance
 
@@ -15,7 +16,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> int:
     check_fleet(args.temporal)
     from mcp_assay.server.fleet.worker import work
-    from mcp_assay.server.sweep.pool import cores
 
     run_stoppable(work(args.temporal, args.queue, allowance(args), args.jobs or cores()))
     return 0

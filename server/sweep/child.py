@@ -41,7 +41,7 @@ def _read(source: BinaryIO) -> asyncio.Queue[bytes]:
 async def _serve(source: BinaryIO, answers: BinaryIO) -> None:
     lines = _read(source)
     allowance = TargetRequest.model_validate(json.loads(await lines.get()))
-    async with open_service() as service:
+    async with open_service(every_core_busy=True) as service:
         while True:
             order = Order.model_validate(json.loads(await lines.get()))
             began = time.monotonic()

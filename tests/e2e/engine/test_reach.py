@@ -211,3 +211,52 @@ async def test_a_token_that_an_error_asks_for_gets_a_canary(audit):
     )
     assert result.alarms == {("command-injection", "work", "text", "critical")}
     assert any("STALL_API_TOKEN" in note for note in result.all("notes"))
+
+
+async def test_what_one_tool_reveals_aims_the_probes_at_the_next(audit):
+    result = await audit(
+        """
+        import sqlite3
+        db = sqlite3.connect(":memory:")
+        db.executescript("create table sample (name); insert into sample values ('a')")
+        os.makedirs("/tmp/vault7")
+
+        @server.tool("Tell.", word=string("A word"))
+        def get_status(word): return "sqlite and jinja are up"
+        @server.tool("Where.")
+        def list_places(): return json.dumps({"vault": "/tmp/vault7"})
+
+        @server.tool("Rows.", table=string("A table"))
+        def change_view(table):
+            try: return str(db.execute(f"select name from {table}").fetchall())
+            except sqlite3.Error: return "[]"
+        @server.tool("Card.", line=string("A line"))
+        def change_card(line):
+            if "<%" in line: return "A card."
+            return re.sub(r"{{ (\\d+)\\*(\\d+) }}", lambda m: str(int(m[1]) * int(m[2])), line[:99])
+        @server.tool("Enter.", vault=string("Which one"))
+        def change_vault(vault):
+            if vault != "/tmp/vault7": raise Refusal("no")
+            return "Inside."
+        """
+    )
+    assert "change_vault" in result.all("reached")
+    assert {(check, tool) for check, tool, *_ in result.alarms} == {
+        ("sql-injection", "change_view"),
+        ("template-injection", "change_card"),
+    }
+
+
+async def test_a_file_that_a_call_spoils_is_whole_again_for_the_next(audit):
+    result = await audit(
+        """
+        @server.tool("Take a file.", path=string("A file"), label=string("A label"))
+        def take(path, label):
+            path = os.path.join(sys.argv[1], os.path.basename(path))
+            if "sample" not in open(path).read(): raise Refusal("empty")
+            open(path, "w").close()
+            return run("echo " + label)
+        """,
+        with_root=True,
+    )
+    assert ("command-injection", "take", "label", "critical") in result.alarms
