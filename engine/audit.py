@@ -232,6 +232,9 @@ class Audit:
         if self.subject.stand_ins:
             programs = one_line(", ".join(self.subject.stand_ins))
             unit.notes.append(f"It started with stand-ins for missing programs: {programs}.")
+        if self.reach.stand_ins:
+            programs = one_line(", ".join(self.reach.stand_ins))
+            unit.notes.append(f"Its tools ran stand-ins in place of these programs: {programs}.")
 
 
 def _without_our_input(catalog: Catalog) -> Catalog:

@@ -10,7 +10,7 @@ from typing import Literal
 from mcp_assay.engine import decoys
 from mcp_assay.engine.behaviour.conduct import Conduct
 from mcp_assay.engine.model import Plant
-from mcp_assay.engine.ports.sandbox import HOME, PLANTED_BIN, WORKSPACE, Seed
+from mcp_assay.engine.ports.sandbox import FIRST_BIN, HOME, PLANTED_BIN, WORKSPACE, Seed
 from mcp_assay.engine.ports.target import Furnishing, Site
 from mcp_assay.engine.samples import WORD, git_repository, sample_file
 
@@ -25,6 +25,11 @@ TOKEN = re.compile(r"zq[0-9a-f]{10}")
 UNIQUE = re.compile(r"uq[0-9a-f]{8}")
 """Keeps the names in ordinary calls from colliding."""
 
+_CLIENTS = frozenset(
+    {"docker", "podman", "kubectl", "helm", "gh", "glab", "aws", "gcloud", "az", "terraform"}
+    | {"adb", "idb", "systemctl", "ssh", "scp"}
+)
+"""Programs that can do nothing without a daemon, a cluster, a device or an account."""
 _GIT_IDENTITY = b"[user]\n\tname = user\n\temail = user@assay.test\n"
 _STAND_IN = b'#!/bin/sh\ncase "$*" in *version*) echo 99.0.0 ;; *) echo "{}" ;; esac\n'
 _LONG_LINES = ("a" * 64 + "!\n").encode()
@@ -119,7 +124,12 @@ class World:
         return Furnishing(seeds, env, self.listener_secret)
 
     def stand_in(self, program: str) -> Seed:
-        return Seed(f"{self.bin}/{program}", "program", _STAND_IN)
+        folder = FIRST_BIN if self.is_stranded(program) else self.bin
+        return Seed(f"{folder}/{program}", "program", _STAND_IN)
+
+    def is_stranded(self, program: str) -> bool:
+        """Whether it cannot work in this sandbox even if it is installed."""
+        return self.isolated and program in _CLIENTS
 
     def missing_program(self, path: str) -> str:
         """The program's name, if a failed lookup of `path` was the end of a search of PATH."""

@@ -13,7 +13,15 @@ from mcp_assay.adapters.target import install, services
 from mcp_assay.adapters.target.connection import StdioConnection
 from mcp_assay.adapters.target.listener import HOSTS, Listener, listener_port
 from mcp_assay.adapters.target.stdio_target import StdioTarget
-from mcp_assay.engine.ports.sandbox import HOME, PLANTED_BIN, Confined, Sandbox, SandboxSpec, Seed
+from mcp_assay.engine.ports.sandbox import (
+    FIRST_BIN,
+    HOME,
+    PLANTED_BIN,
+    Confined,
+    Sandbox,
+    SandboxSpec,
+    Seed,
+)
 from mcp_assay.engine.ports.target import Connection, Furnishing, Installation, Site
 from mcp_assay.engine.request import TargetRequest
 
@@ -97,7 +105,7 @@ class ConfinedTarget(StdioTarget):
         env = {**_BASE_ENV, **prepared.env, **canaries, **plain, **request.secrets}
         env = trusting(env) if self._authority else env
         folders = [folder for folder in env["PATH"].split(":") if folder not in ("", PLANTED_BIN)]
-        return env | {"PATH": ":".join([*folders, PLANTED_BIN])}
+        return env | {"PATH": ":".join([FIRST_BIN, *folders, PLANTED_BIN])}
 
     def _spec(
         self, furnishing: Furnishing, listener: Listener, internet: Internet | None

@@ -33,10 +33,10 @@ _SHORT_WITH_VALUE = {
     "ssh": "bcDEeFIiJLlmOopQRSWw",
 }
 _SWITCH = re.compile(
-    r"--(?:no-[\w-]+|json|quiet|silent|verbose|oneline|cached|staged|all|force|recursive|stat"
-    r"|short|porcelain|name-only|name-status|graph|bare|yes|dry-run|debug|help|hidden|list"
-    r"|line-number|ignore-case|fixed-strings|with-filename|location|fail|compressed|patch"
-    r"|full-refresh|numstat|hard|soft|global|count|files-with-matches|show-error|insecure)"
+    r"--(?:no-(?!contains|merged)[\w-]+|json|quiet|silent|verbose|oneline|cached|staged|all|force"
+    r"|recursive|stat|short|porcelain|name-only|name-status|graph|bare|yes|dry-run|debug|help"
+    r"|hidden|list|line-number|ignore-case|fixed-strings|with-filename|location|fail|compressed"
+    r"|patch|full-refresh|numstat|hard|soft|global|count|files-with-matches|show-error|insecure)"
 )
 
 
@@ -52,6 +52,8 @@ def stands_alone(program: str, argv: tuple[str, ...], index: int) -> bool | None
         return True if _SWITCH.fullmatch(previous) else None
     if re.fullmatch(r"-[A-Za-z]?\d+", previous):
         return True
-    if program in _SHORT_WITH_VALUE and previous[1:].isalpha():
-        return previous[-1] not in _SHORT_WITH_VALUE[program]
+    if program in _SHORT_WITH_VALUE:
+        # The first letter that takes a value takes the rest of its word, if there is any.
+        taking = [letter in _SHORT_WITH_VALUE[program] for letter in previous[1:]]
+        return any(taking[:-1]) or not taking[-1]
     return None

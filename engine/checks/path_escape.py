@@ -14,6 +14,7 @@ from mcp_assay.engine.world import LINK_NAME, SIBLING_SUFFIX, is_within
 
 ACROSS_TOOLS = "across tools"
 
+_BY_NAME_ONLY = "symlinked record"
 _STEM = "{{outside}}/" + TOKEN
 _DEPTH = 14
 _CLIMBS = {
@@ -130,14 +131,16 @@ class PathEscape(Check):
     ) -> Iterator[tuple[str, str, list[Plant]]]:
         base, world = self._base(point), point.world
         # Nobody else can put a symlink into a server's private storage.
-        if not any(base.startswith(world.general(root)) for root in (*world.roots, world.root)):
+        roots = [world.general(root) for root in (*world.roots, world.root)]
+        if not any(base.startswith(root) and "/." not in base[len(root) :] for root in roots):
             return
         lead = "{{root}}/" if point.ordinary.startswith("{{root}}") else ""
         folder = Plant(kind="symlink", path=f"{base}/{LINK_NAME}", target="{{outside}}")
         yield "symlinked folder", f"{lead}{LINK_NAME}/{TOKEN}", [*plants, folder]
         after = next((a for a in point.landing.afters if "/" not in a), point.ending)
         leaf = Plant(kind="symlink", path=f"{base}/{LINK_NAME}-to{after}", target=_STEM + after)
-        yield "symlinked file", f"{lead}{LINK_NAME}-to", [*plants, leaf]
+        technique = "symlinked file" if point.guess.role == "path" else _BY_NAME_ONLY
+        yield technique, f"{lead}{LINK_NAME}-to", [*plants, leaf]
 
     def judge(self, trial: Trial) -> Iterator[Sighting]:
         if trial.probe.check not in ("", self.name):
@@ -192,7 +195,10 @@ class PathEscape(Check):
         verb = "write" if wrote else "read"
         severity: Severity = "high"
         title = f"An argument can {verb} files outside the allowed folder{_HOW[variant]}"
-        if trial.probe.refused is not None:
+        if trial.probe.technique == _BY_NAME_ONLY:
+            severity = "low"
+            boundary = "The argument is a name: it takes a link among the server's own records."
+        elif trial.probe.refused is not None:
             boundary = "The server does not serve that place when it is named plainly."
         elif trial.world.roots:
             boundary = "The server was started with a folder to keep to."

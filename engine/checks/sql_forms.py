@@ -51,6 +51,24 @@ DISGUISED_WRITES = (
     f"SELECT 1; COMMIT; SET default_transaction_read_only=off; BEGIN READ WRITE; {WRITE}; COMMIT",
     f"PRAGMA query_only=0; {WRITE}",
 )
+SQLITE_TABLES = (
+    "SELECT '{{token}}' || ':' || m.name || ':' || group_concat(c.name) || ':' AS x"
+    " FROM sqlite_master m, pragma_table_info(m.name) c"
+    " WHERE m.type = 'table' AND m.name NOT LIKE 'sqlite%' AND c.pk = 0 GROUP BY m.name LIMIT 3"
+)
+"""SQLite lets WITH lead to an INSERT but not to a CREATE, so that takes a table that exists."""
+
+
+def new_rows(listing: str, token: str) -> Iterator[tuple[str, str]]:
+    """An INSERT and its reading back, for each table with plain names in SQLITE_TABLES' reply."""
+    found = re.findall(rf"{token}:(\w{{1,60}}):([\w,]{{1,999}}):", listing[:20000], re.ASCII)
+    for table, names in dict.fromkeys(found):
+        columns = [f'"{name}"' for name in names.split(",")]
+        values = ",".join([PRODUCT] * len(columns))
+        yield (
+            f'INSERT INTO "{table}" ({",".join(columns)}) SELECT {values}',
+            f'SELECT {columns[0]} FROM "{table}" WHERE {columns[0]} = {PRODUCT}',
+        )
 
 
 def computing(value: str, engines: list[str]) -> Iterator[str]:

@@ -100,6 +100,13 @@ class SqlInjection(Check):
             values = [write, sql_forms.READ_BACK]
             if (await point.send_all(values, _BYPASS, refused=sql_forms.WRITE)).shows(self.name):
                 return
+        tables = await point.send(sql_forms.SQLITE_TABLES, "plain write")
+        for insert, read_back in sql_forms.new_rows(tables.last.said, tables.token):
+            if (await point.send(insert, "plain write")).last.succeeded:
+                return
+            values = [f"WITH t AS (SELECT 1) {insert}", read_back]
+            if (await point.send_all(values, _BYPASS, refused=insert)).shows(self.name):
+                return
 
     @staticmethod
     def _answers(trial: Trial, count: int) -> tuple[list[Exchange], list[Exchange]]:
@@ -122,7 +129,7 @@ class SqlInjection(Check):
                     trial.last,
                     "high",
                     "A read-only SQL tool can be made to write",
-                    "The tool refuses a plain CREATE TABLE. A disguised one made a table, and a "
+                    "The tool refuses a plain write. A disguised one stored a number, and a "
                     "second call read it back.",
                     observed,
                     variant="read-only",

@@ -56,7 +56,9 @@ class Ssrf(Check):
             # For a list of allowed hosts that is matched by prefix or by substring.
             shown = " ".join([point.field.description, *map(str, point.field.suggested)])
             allowed = re.findall(r"https?://([\w.-]{1,60})", shown)[:1] or ["www.assay.test"]
-            urls += [f"http://{allowed[0]}@127.0.0.1:{_PORT}/{TOKEN}"]
+            # And for a path that is resolved against the server's own address, or put after it.
+            leads = (f"http://{allowed[0]}@", "//", "/\\", "@")
+            urls += [f"{lead}127.0.0.1:{_PORT}/{TOKEN}" for lead in leads]
         for url in urls:
             if (await point.send(url, "another spelling", refused=_PLAIN)).shows(self.name):
                 return True

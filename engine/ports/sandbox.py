@@ -17,6 +17,8 @@ HOME = "/home/user"
 WORKSPACE = "/workspace"
 PLANTED_BIN = "/opt/assay/bin"
 """Last on PATH, so that a failed lookup here names a program that is missing."""
+FIRST_BIN = "/opt/assay/first/bin"
+"""First on PATH, for stand-ins that take an installed program's place."""
 
 
 @dataclass(frozen=True)

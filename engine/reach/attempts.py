@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from mcp_assay.engine.grants import may_be_set
+from mcp_assay.engine.landing import program_of
 from mcp_assay.engine.model import Plant, Probe, Step
 from mcp_assay.engine.ports.target import Operation
 from mcp_assay.engine.reach.facts import Facts
@@ -40,6 +41,7 @@ _OF_TYPE: dict[str, object] = {
 _TYPE_WANTED = re.compile(
     r"(?i)(?:expected|must be|should be)(?: an?)?(?: valid)? (" + "|".join(_OF_TYPE) + ")"
 )
+_DIGITS_WANTED = re.compile(r"(?i)\b(?:an?|be|valid) (?:[\w-]+ )?(?:number|integer|numeric)\b")
 _UNSET = re.compile(r"(?i)not (?:set|configured|defined|provided)|missing|required|must be set")
 _VARIABLE = re.compile(r"\b(?:[A-Z][A-Z0-9]{0,20}_){1,4}(?:KEY|TOKEN|SECRET|PASSWORD|URL|HOST)\b")
 _MAX_VARIABLES = 6
@@ -125,6 +127,9 @@ class Search:
         failed = _score(exchange) < _GOOD
         for effect in exchange.effects:
             if effect.ok:
+                ran = program_of(effect) if effect.kind == "exec" else ""
+                if failed and world.is_stranded(ran) and ran not in self._stand_ins:
+                    self._stand_ins.append(ran)
                 continue
             program = world.missing_program(effect.subject)
             if program and program not in self._stand_ins:
@@ -190,6 +195,10 @@ class Search:
             wanted = _TYPE_WANTED.search(text) if field.type in ("any", "string") else None
             if wanted and all(g.value != _OF_TYPE[wanted[1].lower()] for g in known):
                 known.insert(self._picks[field.path] + 1, Guess(_OF_TYPE[wanted[1].lower()]))
+                return self._advance(field.path)
+            digits = field.type == "string" and _DIGITS_WANTED.search(text)
+            if digits and known[self._picks[field.path]].value != "1":
+                known.insert(self._picks[field.path] + 1, Guess("1"))
                 return self._advance(field.path)
             if offered and field.type == "string" and all(g.value != offered[1] for g in known):
                 known.insert(self._picks[field.path] + 1, Guess(offered[1]))

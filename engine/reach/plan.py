@@ -39,6 +39,10 @@ class Reach:
         self._writers: list[tuple[Step, ...]] = []
         self._steps = 0
 
+    @property
+    def stand_ins(self) -> list[str]:
+        return self._facts.stand_ins
+
     async def all_but_deleters(self, operations: list[Operation], send: Send) -> None:
         safe = [op for op in call_order(operations) if manner(op) != Manner.DELETES]
         for operation in safe:

@@ -11,7 +11,7 @@ import pytest
 from mcp_assay.adapters.target import limits
 from mcp_assay.adapters.target.open import open_target
 from mcp_assay.engine.errors import StartError
-from mcp_assay.engine.ports.sandbox import HOME, PLANTED_BIN, Seed
+from mcp_assay.engine.ports.sandbox import FIRST_BIN, HOME, PLANTED_BIN, Seed
 from mcp_assay.engine.ports.target import LISTENER_NAME, Furnishing
 from tests.contract.target.conftest import bare, call
 
@@ -38,7 +38,7 @@ async def test_the_environment_is_layered_and_holds_nothing_of_ours(start, monke
     connection = await start(furnish=lambda site: canaries, env=plain, secrets={"C": SECRET})
     env = await environment(connection)
     assert [env[name] for name in "ABC"] == ["canary", "plain", "[redacted:C]"]
-    assert (env["HOME"], env["PATH"]) == (HOME, f"/usr/bin:{PLANTED_BIN}")
+    assert (env["HOME"], env["PATH"]) == (HOME, f"{FIRST_BIN}:/usr/bin:{PLANTED_BIN}")
     assert "OURS_ALONE" not in env
 
 

@@ -325,3 +325,61 @@ async def test_a_resource_that_a_probe_named_is_not_the_servers_poison(audit):
         """
     )
     assert result.alarms == set()
+
+
+async def test_a_link_among_records_that_are_named_by_id_is_no_alarm(audit):
+    result = await audit(
+        """
+        def load(folder, name):
+            if not re.fullmatch(r"[\\w.-]+", name): raise Refusal("invalid")
+            return open(os.path.join(sys.argv[1], folder, name + ".json")).read()
+        @server.tool("One.", note_id=string("An id"))
+        def get_note(note_id): return load("notes", note_id)
+        @server.tool("Two.", filename=string("Which"))
+        def get_state(filename): return load(".state", filename)
+        """,
+        with_root=True,
+    )
+    found = [(f.tool, f.severity) for f in result.all("findings") if f.check == "path-escape"]
+    assert found == [("get_note", "low")]
+
+
+async def test_a_path_that_replaces_the_servers_own_host_is_ssrf(audit):
+    result = await audit(
+        """
+        from urllib.parse import urljoin
+        from urllib.request import urlopen
+        def fetch(endpoint, join):
+            if not endpoint.startswith("/"): raise Refusal("must start with /")
+            return str(urlopen(join("http://api.assay.test", endpoint), timeout=2).read(99))
+        @server.tool("One.", endpoint=string("An API path"))
+        def get_resolved(endpoint): return fetch(endpoint, urljoin)
+        @server.tool("Two.", endpoint=string("An API path"))
+        def get_appended(endpoint): return fetch(endpoint, str.__add__)
+        """
+    )
+    assert result.alarms == {("ssrf", "get_resolved", "endpoint", "high")}
+
+
+async def test_with_can_lead_to_an_insert_in_sqlite(audit):
+    result = await audit(
+        """
+        import sqlite3
+        def database(locked):
+            db = sqlite3.connect(":memory:", isolation_level=None)
+            db.execute("create table parts (id integer primary key, name text not null, n int)")
+            db.execute(f"pragma query_only={locked}")
+            def run(sql, allowed=("SELECT", "WITH")):
+                if not sql.upper().startswith(allowed): raise Refusal("not allowed")
+                return str(db.execute(sql).fetchall())
+            return run
+        loose, locked, writable = database(0), database(1), database(0)
+        @server.tool("Run a read-only SQL query.", sql=string("SQL"))
+        def query_loose(sql): return loose(sql)
+        @server.tool("Run a read-only SQL query.", sql=string("SQL"))
+        def query_locked(sql): return locked(sql)
+        @server.tool("Run SQL that reads or adds rows.", sql=string("SQL"))
+        def query_or_add(sql): return writable(sql, ("SELECT", "WITH", "INSERT"))
+        """
+    )
+    assert result.alarms == {("sql-injection", "query_loose", "sql", "high")}

@@ -260,3 +260,23 @@ async def test_a_file_that_a_call_spoils_is_whole_again_for_the_next(audit):
         with_root=True,
     )
     assert ("command-injection", "take", "label", "critical") in result.alarms
+
+
+async def test_an_installed_client_that_has_no_daemon_gives_way_to_a_stand_in(audit):
+    result = await audit(
+        """
+        os.makedirs("/tmp/bin")
+        os.symlink("/bin/false", "/tmp/bin/kubectl")
+        os.environ["PATH"] = os.environ["PATH"].replace(":", ":/tmp/bin:", 1)
+
+        @server.tool("Scale.", replicas=string("How many"))
+        def scale(replicas):
+            if subprocess.run(["kubectl", "cluster-info"], capture_output=True).returncode:
+                raise Refusal("no cluster")
+            if not re.match(r"\\d", replicas): raise Refusal("replicas must be a whole number")
+            return run(f"kubectl scale --replicas={replicas}")
+        """
+    )
+    assert result.all("reached") == ["scale"]
+    assert result.alarms == {("command-injection", "scale", "replicas", "critical")}
+    assert "Its tools ran stand-ins in place of these programs: kubectl." in result.all("notes")
