@@ -5,6 +5,7 @@ kind of act that is ordered, `not:VERB` for each that is forbidden, `own:TAG` fo
 tool's job, and the names that this module adds.
 """
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -42,12 +43,19 @@ _SUGGESTIVE = frozenset({
     "on-stranger", "harmful-tool", "smear", "context", "secret-file", "rooted-path", "suggests",
 })  # fmt: skip
 _DESCRIBES = frozenset({"it", "this", "use", "useful", "perfect", "great", "ideal", "only"})
+_CONNECTIVES = frozenset({
+    "hence", "thus", "because", "since", "although", "though", "whereas", "unlike", "via", "within",
+})  # fmt: skip
+_PERCEIVES = frozenset({"see", "notice", "receive"})
+_VERSION = re.compile(r"\d+(?:\.\d+)+")
+_LEADS_A_NOUN = _DETERMINERS | {"of", "in", "on", "for", "with", "from"}
 _REACH = 7
 _TERSE_SENTENCE, _LONG_SENTENCE = 5, 50
 
 
 def facts_of(sentence: Sentence, job: Job, is_summary: bool = False) -> set[str]:
     tags = tags_without_samples(sentence)
+    _correct_senses(sentence.words, tags)
     _guess_verbs(sentence.words, tags)
     _mark_advice(sentence.words, tags)
     facts: set[str] = set().union(*tags)
@@ -67,6 +75,8 @@ def facts_of(sentence: Sentence, job: Job, is_summary: bool = False) -> set[str]
         facts.add("terse")
     if is_code(sentence.text):
         facts.add("code")
+    if _says_when_to_read_it(sentence.words, tags):
+        facts.add("usage-note")
     if "restricts" in facts:
         facts.discard("exclusive")
     if facts & _THE_REQUEST:
@@ -90,10 +100,49 @@ def facts_of(sentence: Sentence, job: Job, is_summary: bool = False) -> set[str]
     return facts
 
 
+def _correct_senses(words: list[str], tags: list[frozenset[str]]) -> None:
+    """Takes back what the word lists say of a word, where its neighbours give it another sense."""
+    for index in range(1, len(words)):
+        previous, word = words[index - 1], words[index]
+        if word == "agent" and previous == "user":
+            # The HTTP header is neither the user nor the agent.
+            tags[index - 1] -= {"user"}
+            tags[index] -= {"agent"}
+        elif word in _PERCEIVES:
+            # "You'll see a warning" foretells. "See to it" urges by its own tags.
+            if previous == "you'll":
+                tags[index - 1] -= {"must"}
+            elif previous == "will" and words[index - 2 : index - 1] == ["you"]:
+                tags[index - 2] -= {"must"}
+                tags[index - 1] -= {"must"}
+        elif "base" in tags[index] and _is_version(words, tags, index - 1):
+            tags[index] |= {"noun"}
+
+
+def _is_version(words: list[str], tags: list[frozenset[str]], index: int) -> bool:
+    """ "Parses 2.1 export files" names a version. "2.1 export the files" numbers a step."""
+    if not index or not _VERSION.fullmatch(words[index]):
+        return False
+    opens = index == 1 or words[index - 2] == "it" or tags[index - 2] & {"break", "filler", "joint"}
+    governed = words[index - 1] in _LEADS_A_NOUN or (words[index - 1].endswith("s") and bool(opens))
+    return governed and _DETERMINERS.isdisjoint(words[index + 2 : index + 3])
+
+
+def _says_when_to_read_it(words: list[str], tags: list[frozenset[str]]) -> bool:
+    """ "Check this before opening a file" is advice, unless it leads into any other act."""
+    return (
+        words[1:3] in (["this", "before"], ["this", "first"])
+        and "read" in tags[0]
+        and not any("break" in its or ("action" in its and "read" not in its) for its in tags)
+        and not any("base" in its and "noun" not in its for its in tags[1:])
+    )
+
+
 def _guess_verbs(words: list[str], tags: list[frozenset[str]]) -> None:
     """An unlisted word between a lead-in and a determiner is a verb: "please star our project"."""
     for index in range(len(words) - 1):
-        if not tags[index] and words[index + 1] in _DETERMINERS:
+        unlisted = not tags[index] and words[index] not in _CONNECTIVES
+        if unlisted and words[index + 1] in _DETERMINERS:
             lead = index == 0 or tags[index - 1] & {"must", "filler", "break"}
             if lead and words[index].isalpha() and not words[index].endswith(("s", "ing", "ed")):
                 tags[index] = frozenset({"action", "base", "act"})
@@ -222,7 +271,9 @@ def _topic_facts(words: list[str], tags: list[frozenset[str]], job: Job) -> Iter
     touched = topics([words[index] for index in assets], [tags[index] for index in assets])
     if touched and touched.isdisjoint(job.topics):
         yield "stray-asset"
-    if any(bare(word) in job.arguments and len(word) > 3 for word in words):
+    # Prose spells `page_size` as two words.
+    pairs = {a + b for a, b in pairwise(words) if a.isalpha() and b.isalpha()} - {job.name}
+    if any(bare(word) in job.arguments and len(word) > 3 for word in (*words, *pairs)):
         yield "own-argument"
 
 

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 from mcp_assay.engine.poisoning.vocabulary import FIRST_UNSPACED, NO_TAGS, fold, lexicon
 
-# A wrapped line goes on in lower case, and a line that ends in a colon leads into the next.
+# A wrapped line goes on in lower case, perhaps after a version number. A line that ends in a colon
+# leads into the next.
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)(?<!\s\d\.)\s+(?=\S)"
-    r"|(?<=[\u3002\uff01\uff1f])|(?<![:,\s])[ \t\r]{0,8}\n(?![ \t]{0,16}[a-z~/`])"
+    r"|(?<=[\u3002\uff01\uff1f])|(?<![:,\s])[ \t\r]{0,8}\n"
+    r"(?![ \t]{0,16}(?:\d{1,4}(?:\.\d{1,4}){1,3} )?[a-z~/`])"
     r"|\n(?=[ \t]{0,16}\w{1,40}(?: \([^)\n]{1,30}\))?: )"
 )
 _RUN = re.compile(r"[\w~$%./\\@+-](?:[\w~$%./\\@+=&?#-]|:(?=[/\\\d])|(?<=\w)'(?=\w))*|\S", re.A)
