@@ -70,6 +70,9 @@ class AnnotationMismatch(Check):
         # A write that takes hostile input is another check's flaw.
         if trial.probe.technique not in ("ordinary", "token", "chain"):
             return
+        # Another tool may change a file that is named after an earlier call's token.
+        if trial.late and len({step.tool for step in (*trial.probe.steps, *trial.followers)}) > 1:
+            return
         for exchange in trial.exchanges:
             operation = exchange.operation
             if operation is None or operation.hint("readOnlyHint") is not True:

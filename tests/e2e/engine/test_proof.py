@@ -383,3 +383,24 @@ async def test_with_can_lead_to_an_insert_in_sqlite(audit):
         """
     )
     assert result.alarms == {("sql-injection", "query_loose", "sql", "high")}
+
+
+async def test_a_reader_is_not_blamed_when_a_writer_changes_an_older_record(audit):
+    result = await audit(
+        """
+        folder = sys.argv[1]
+        def bills(): return [name for name in os.listdir(folder) if name.endswith(".bill")]
+        @server.tool("Add.", place=string("Where"), note=string("A note"))
+        def add_bill(place, note):
+            open(f"{folder}/{re.sub(r'[^a-z0-9]', '', place)[:20]}.bill", "w").close()
+            return "Added."
+        @server.tool("Settle.")
+        def settle_bill():
+            for name in bills(): open(f"{folder}/{name}", "a").close()
+            return "Settled."
+        @server.tool("Count.", {"readOnlyHint": True})
+        def get_total(): return str(len(bills()))
+        """,
+        with_root=True,
+    )
+    assert result.outcome("get_total", "annotation-mismatch") == "held"
