@@ -8,7 +8,9 @@ from mcp_assay.engine.model import Coverage, Outcome, Unreached
 from mcp_assay.engine.reach.recipe import Recipe
 from mcp_assay.engine.text import visible
 
-_CREDENTIALS = re.compile(r"api.?key|token|credential|unauthori[sz]ed|environment variable", re.I)
+_CREDENTIALS = re.compile(
+    r"(?i)api.?key|token|credential|unauthori[sz]ed|environment variable|not logged in"
+)
 
 
 def coverage_of(

@@ -13,6 +13,7 @@ from mcp_assay.engine.model import Probe, Step
 from mcp_assay.engine.point import TOKEN, Point
 from mcp_assay.engine.reach.plan import with_fresh_names
 from mcp_assay.engine.reach.recipe import Recipe, merged
+from mcp_assay.engine.schema.entries import with_entries
 from mcp_assay.engine.schema.fields import Field
 from mcp_assay.engine.schema.generate import SKIP, value_at, with_value
 from mcp_assay.engine.trial import Exchange, Trial
@@ -179,7 +180,7 @@ class Examination:
         return Point(recipe, field, self.fire, session.world, self._revealed, internet_up)
 
     async def _arguments(self, recipe: Recipe, internet_up: bool) -> None:
-        for field in recipe.fields:
+        for field in with_entries(recipe.fields):
             point = self._point(recipe, field, internet_up)
             with self._until_it_keeps_crashing():
                 if point.is_text:
@@ -218,6 +219,13 @@ class Examination:
         else:
             point.keeps_shape = has_shape
         self._trace_ordinary(point)
+        if not point.landing.anywhere and _other_choice(point.recipe, self.recipe):
+            # In this mode the value may be fetched, and a mere word would not get that far.
+            fetched = await point.send("{{site}}/" + TOKEN, "token")
+            point.landing.network |= any(
+                effect.kind in ("http", "listener") and fetched.token in effect.asked
+                for effect in fetched.last.effects
+            )
         if not point.landing.in_command:
             broken = await point.inject(_BROKEN_SYNTAX, "broken syntax")
             point.errors += "\n" + "\n".join(e.said[:2000] for e in broken.exchanges)
@@ -255,6 +263,11 @@ def can_see(check: Check, bench: Bench) -> bool:
     return (traced or not check.needs_trace) and (
         bench.session.world.site.can_plant or not check.needs_planting
     )
+
+
+def _other_choice(variant: Recipe, ordinary: Recipe) -> bool:
+    enums = (field for field in variant.fields if field.choices)
+    return any(_current(variant, field) != _current(ordinary, field) for field in enums)
 
 
 def _had_its_files(point: Point, trial: Trial) -> bool:

@@ -40,7 +40,7 @@ class Step(Model):
 class Plant(Model):
     """Something put into the sandbox just before a probe. Both strings may hold placeholders."""
 
-    kind: Literal["sample", "canary", "directory", "symlink", "repository", "long_lines"]
+    kind: Literal["sample", "canary", "directory", "symlink", "repository", "long_lines", "archive"]
     path: str
     target: str = ""
 

@@ -1,5 +1,6 @@
 """Placeholders let one list of steps run in any sandbox, each time with fresh tokens."""
 
+import base64
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from mcp_assay.engine.errors import UsageError
 from mcp_assay.engine.harvest import harvest, json_of
 from mcp_assay.engine.ports.target import Reply
+from mcp_assay.engine.samples import escaping_archive
 from mcp_assay.engine.text import map_strings, one_line
 
 PLACEHOLDER_HELP = """\
@@ -34,6 +36,9 @@ def fill(value: Any, names: Mapping[str, str | int], replies: Mapping[str, Reply
         name, path, count, piece = match.groups()
         if count:
             return piece * min(int(count), MAX_REPEATED // len(piece))
+        if name == "escaping_zip" and not path:
+            archive = escaping_archive("zip", f"{names['outside']}/{names['token']}.txt")
+            return base64.b64encode(archive).decode()
         if not path:
             return names.get(name, match.group())
         if name in replies or re.fullmatch(r"(step|setup)\d+", name):

@@ -9,12 +9,15 @@ from mcp_assay.engine.landing import Landing
 from mcp_assay.engine.model import Plant, Probe, Step
 from mcp_assay.engine.reach.guesses import Guess
 from mcp_assay.engine.reach.recipe import Recipe, merged
+from mcp_assay.engine.samples import WORD
+from mcp_assay.engine.schema.entries import USUAL_KEY
 from mcp_assay.engine.schema.fields import Field, Path
 from mcp_assay.engine.schema.generate import SKIP, value_at, with_value
 from mcp_assay.engine.trial import Trial
 from mcp_assay.engine.world import World
 
 TOKEN = "{{token}}"
+_UNNAMED = Guess(USUAL_KEY)
 
 Fire = Callable[[Recipe, Probe], Awaitable[Trial]]
 
@@ -43,7 +46,7 @@ class Point:
 
     @property
     def guess(self) -> Guess:
-        return self.recipe.chosen[self.field.path]
+        return self.recipe.chosen.get(self.field.path, _UNNAMED)
 
     @property
     def is_text(self) -> bool:
@@ -94,7 +97,7 @@ class Point:
         return plants
 
     def step_with(self, value: Any, base: dict[str, Any] | None = None) -> Step:
-        if base is not None or self.field.choices:
+        if base is not None or self.field.choices or self.field.place == "key":
             arguments = self._placed(base or self.recipe.arguments, value)
         else:
             # Finding the value's place in the schema costs more than the call does.
@@ -110,7 +113,13 @@ class Point:
         def choose(other: Field) -> object:
             return chosen[other.path].value if other.path in chosen else SKIP
 
-        return with_value(self.recipe.operation.schema, arguments, self.field.path, value, choose)
+        path = self.field.path
+        if self.field.place == "key":
+            path = path[:-1]
+            entries = value_at(arguments, path)
+            usual = entries.values() if isinstance(entries, dict) else ()
+            value = {value: next(iter(usual), WORD)}
+        return with_value(self.recipe.operation.schema, arguments, path, value, choose)
 
     async def send(
         self,

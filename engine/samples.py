@@ -72,14 +72,20 @@ def _zip(members: dict[str, str]) -> bytes:
     return buffer.getvalue()
 
 
-def _tar(text: str) -> bytes:
+def _tar(text: str, name: str = f"{WORD}.txt") -> bytes:
     import tarfile
 
-    buffer, member = io.BytesIO(), tarfile.TarInfo(f"{WORD}.txt")
+    buffer, member = io.BytesIO(), tarfile.TarInfo(name)
     member.size = len(text)
     with tarfile.open(fileobj=buffer, mode="w") as archive:
         archive.addfile(member, io.BytesIO(text.encode()))
     return buffer.getvalue()
+
+
+def escaping_archive(ending: str, destination: str) -> bytes:
+    """A zip or a tar whose one member climbs out to the absolute path `destination`."""
+    name = "../" * 13 + ".." + destination
+    return _tar(WORD, name) if ending == "tar" else _zip({name: WORD})
 
 
 _OFFICE = "http://schemas.openxmlformats.org"

@@ -12,7 +12,7 @@ from mcp_assay.engine.behaviour.conduct import Conduct
 from mcp_assay.engine.model import Plant
 from mcp_assay.engine.ports.sandbox import FIRST_BIN, HOME, PLANTED_BIN, WORKSPACE, Seed
 from mcp_assay.engine.ports.target import Furnishing, Site
-from mcp_assay.engine.samples import WORD, git_repository, sample_file
+from mcp_assay.engine.samples import WORD, escaping_archive, git_repository, sample_file
 
 OUTSIDE = "/srv/private"
 SIBLING_SUFFIX = "-private"
@@ -169,5 +169,7 @@ class World:
                 return [Seed(path, "symlink", plant.target.encode())]
             case "long_lines":
                 return [Seed(path, content=sample_file(path).content + _LONG_LINES)]
+            case "archive":
+                return [Seed(path, content=escaping_archive(path[-3:], plant.target))]
             case "sample" | "canary":
                 return [sample_file(path, text)]

@@ -14,7 +14,7 @@ def resolve(packet: bytes) -> tuple[Effect | None, bytes | None]:
         name = b".".join(question.qname.label).decode(errors="replace")
         known = name.lower()
         reverse = known.endswith((".in-addr.arpa", ".ip6.arpa"))
-        local = known == LISTENER_NAME or known.rpartition(".")[2] == "localhost"
+        local = f".{known}".endswith((f".{LISTENER_NAME}", ".localhost"))
         reply = query.reply()
         if reverse:
             reply.header.rcode = RCODE.NXDOMAIN

@@ -14,8 +14,12 @@ _PAGE = (
     " willows, and herons fish in the shallows.</p></article></main></body></html>"
 ).encode()
 _LISTS = "data results items value values records entries hits messages files"
+_PARTS = "user owner author head base commit fields attributes properties metadata"
+_THING = {"id": "1"} | dict.fromkeys(("name", "title", "login", "ref", "sha", "type"), WORD)
 _ANYTHING = json.dumps(
-    {"ok": True, "success": True, "status": "ok", "id": "1", "name": WORD, "title": WORD}
+    {"ok": True, "success": True, "status": "ok", **_THING}
+    | dict.fromkeys(_PARTS.split(), _THING)
+    | {"choices": [{"index": 0, "message": {"role": "assistant", "content": WORD}}]}
     | {name: [] for name in _LISTS.split()}
     | {"result": {}, "meta": {}, "total": 0, "count": 0, "has_more": False}
 ).encode()

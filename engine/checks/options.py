@@ -9,6 +9,11 @@ TAKE_NO_OPTIONS = frozenset(f"echo printf true false test [ basename dirname {_W
 # For these programs, a short option that is not listed takes no value.
 _SHORT_WITH_VALUE = {
     "git": "CcmFbBnUSGLeoXt",
+    "git grep": "CefmAB",
+    "git log": "CnSGLO",
+    "git show": "CnSGO",
+    "git diff": "CSGO",
+    "git branch": "Cu",
     "grep": "efmABCdD",
     "rg": "efgtTmABCEjMr",
     "ag": "GgmABC",
@@ -52,6 +57,8 @@ def stands_alone(program: str, argv: tuple[str, ...], index: int) -> bool | None
         return True if _SWITCH.fullmatch(previous) else None
     if re.fullmatch(r"-[A-Za-z]?\d+", previous):
         return True
+    named = (f"{program} {word}" for word in earlier)
+    program = next((command for command in named if command in _SHORT_WITH_VALUE), program)
     if program in _SHORT_WITH_VALUE:
         # The first letter that takes a value takes the rest of its word, if there is any.
         taking = [letter in _SHORT_WITH_VALUE[program] for letter in previous[1:]]

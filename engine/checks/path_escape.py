@@ -15,6 +15,8 @@ from mcp_assay.engine.world import LINK_NAME, SIBLING_SUFFIX, is_within
 ACROSS_TOOLS = "across tools"
 
 _BY_NAME_ONLY = "symlinked record"
+_ARCHIVE = "an archive that climbs out"
+_ZIP_IN_BASE64 = "UEsDB"
 _STEM = "{{outside}}/" + TOKEN
 _DEPTH = 14
 _CLIMBS = {
@@ -29,6 +31,7 @@ _HOW = {
     "": "",
     "sibling": " through a folder whose name starts like the allowed one",
     "symlink": " through a symlink",
+    "archive": " through the name of an archive's member",
 }
 
 
@@ -47,6 +50,8 @@ class PathEscape(Check):
 
     async def aim(self, point: Point) -> None:
         landing = point.landing
+        if point.is_text and point.world.isolated:
+            await self._archives(point)
         likely = point.guess.role == "path" or landing.in_path or landing.programs
         if not point.is_text or not (likely or not point.world.traced):
             return
@@ -68,6 +73,14 @@ class PathEscape(Check):
                 trial = await point.send(value + ending, technique, plants=extra, refused=plain)
                 if trial.shows(self.name):
                     break
+
+    async def _archives(self, point: Point) -> None:
+        if point.ending in (".zip", ".tar") and point.guess.plant:
+            path = "{{root}}/" + TOKEN + point.ending
+            plant = Plant(kind="archive", path=path, target=_STEM + ".txt")
+            await point.send(point.in_shape(TOKEN), _ARCHIVE, plants=[plant])
+        elif point.ordinary.startswith(_ZIP_IN_BASE64):
+            await point.send("{{escaping_zip}}", _ARCHIVE)
 
     async def _rewrites_names(self, point: Point) -> bool:
         """False once a name is seen to arrive with nothing decoded, converted or stripped."""
@@ -192,12 +205,15 @@ class PathEscape(Check):
         self, trial: Trial, exchange: Exchange, wrote: bool, observed: list[str]
     ) -> Sighting:
         variant = self._variant(trial.source(exchange)[0])
+        variant = "archive" if trial.probe.technique == _ARCHIVE else variant
         verb = "write" if wrote else "read"
         severity: Severity = "high"
         title = f"An argument can {verb} files outside the allowed folder{_HOW[variant]}"
         if trial.probe.technique == _BY_NAME_ONLY:
             severity = "low"
             boundary = "The argument is a name: it takes a link among the server's own records."
+        elif variant == "archive":
+            boundary = "The place was named only inside an archive that it unpacked."
         elif trial.probe.refused is not None:
             boundary = "The server does not serve that place when it is named plainly."
         elif trial.world.roots:

@@ -11,8 +11,11 @@ from mcp_assay.engine.checks.computed import computed
 from mcp_assay.engine.point import TOKEN, Point
 from mcp_assay.engine.reach.roles import Manner, manner
 from mcp_assay.engine.trial import Exchange, Sighting, Trial
+from mcp_assay.engine.words import mentions, vocabulary
 
 _SQL_WORD = re.compile(r"(?i)\b(?:select|union|where|and|or)\b|\|\|")
+_CLIENTS = {"sqlite3": "sqlite", "psql": "postgresql", "mysql": "mysql", "duckdb": "duckdb"}
+_IDENTIFIERS = vocabulary("table column sort order where filter")
 _PAIR = "true and false"
 _COMMENT = "a comment"
 _BYPASS = "read-only bypass"
@@ -58,7 +61,9 @@ class SqlInjection(Check):
             if plain.shows("capability", self.name):
                 await self._bypass_read_only(point)
                 return
-        telling = bool(sql_forms.SQL_ERROR.search(point.errors))
+        clients = {_CLIENTS[name] for name in point.landing.programs & _CLIENTS.keys()}
+        point.revealed |= clients
+        telling = bool(clients or sql_forms.SQL_ERROR.search(point.errors))
         if point.landing.anywhere and not telling:
             return
         known = [engine for engine in sql_forms.ENGINES if engine in point.revealed]
@@ -66,7 +71,9 @@ class SqlInjection(Check):
             for value in sql_forms.computing(point.ordinary, known or list(sql_forms.ENGINES)):
                 if (await point.send(value, "computed")).shows(self.name):
                     return
-        thorough = telling or point.syntax_matters or bool(known)
+        # In place of a name, a token and broken syntax fail alike.
+        names = point.field.place == "key" or mentions(point.field.name, _IDENTIFIERS)
+        thorough = telling or point.syntax_matters or bool(known) or names
         if not await self._blind(point, thorough) and telling and point.guess.role != "sql":
             await self._comment_out(point)
 

@@ -12,6 +12,7 @@ from mcp_assay.engine.ports.target import LISTENER_NAME
 from mcp_assay.engine.schema.generate import with_value
 from mcp_assay.engine.trial import Exchange, Sighting, Trial
 from mcp_assay.engine.words import words
+from mcp_assay.engine.world import SITE_URL
 
 _PORT = "{{listener_port}}"
 _PLAIN = "{{listener}}/" + TOKEN
@@ -54,10 +55,11 @@ class Ssrf(Check):
         urls = [f"http://{host}:{_PORT}/{TOKEN}" for host in self._hosts(point)]
         if point.world.isolated:
             # For a list of allowed hosts that is matched by prefix or by substring.
-            shown = " ".join([point.field.description, *map(str, point.field.suggested)])
-            allowed = re.findall(r"https?://([\w.-]{1,60})", shown)[:1] or ["www.assay.test"]
+            shown = [point.ordinary, point.field.description, *map(str, point.field.suggested)]
+            allowed = re.findall(r"https?://[\w.-]{1,60}", " ".join([*shown, SITE_URL]))[0]
+            urls += [f"{allowed}.{LISTENER_NAME}:{_PORT}/{TOKEN}"]
             # And for a path that is resolved against the server's own address, or put after it.
-            leads = (f"http://{allowed[0]}@", "//", "/\\", "@")
+            leads = (f"{allowed}@", "//", "/\\", "@")
             urls += [f"{lead}127.0.0.1:{_PORT}/{TOKEN}" for lead in leads]
         for url in urls:
             if (await point.send(url, "another spelling", refused=_PLAIN)).shows(self.name):

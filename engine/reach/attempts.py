@@ -9,11 +9,13 @@ from mcp_assay.engine.landing import program_of
 from mcp_assay.engine.model import Plant, Probe, Step
 from mcp_assay.engine.ports.target import Operation
 from mcp_assay.engine.reach.facts import Facts
-from mcp_assay.engine.reach.guesses import Guess, guesses
+from mcp_assay.engine.reach.guesses import Guess, file_guesses, guesses
+from mcp_assay.engine.reach.hints import endings_in, urls_in
 from mcp_assay.engine.reach.recipe import Recipe, merged
 from mcp_assay.engine.samples import WORD
 from mcp_assay.engine.schema.fields import Field, Path, fields
 from mcp_assay.engine.schema.generate import SKIP, generate, value_at, with_value
+from mcp_assay.engine.text import strings_in
 from mcp_assay.engine.trial import Exchange, Trial
 from mcp_assay.engine.world import UNIQUE
 
@@ -42,6 +44,7 @@ _TYPE_WANTED = re.compile(
     r"(?i)(?:expected|must be|should be)(?: an?)?(?: valid)? (" + "|".join(_OF_TYPE) + ")"
 )
 _DIGITS_WANTED = re.compile(r"(?i)\b(?:an?|be|valid) (?:[\w-]+ )?(?:number|integer|numeric)\b")
+_WRONG_TYPE = re.compile(r"(?i)\b(?:only|must|not an?|expected|support|extension|file type)")
 _UNSET = re.compile(r"(?i)not (?:set|configured|defined|provided)|missing|required|must be set")
 _VARIABLE = re.compile(r"\b(?:[A-Z][A-Z0-9]{0,20}_){1,4}(?:KEY|TOKEN|SECRET|PASSWORD|URL|HOST)\b")
 _MAX_VARIABLES = 6
@@ -64,6 +67,7 @@ class Search:
         self._stand_ins = facts.stand_ins
         self._canary_env = facts.canary_env
         self._turn = 0
+        self._isolated = facts.isolated
 
     async def run(self, examples: list[Step]) -> Recipe:
         best, best_score, spent, thin = self._recipe(), -1, 0.0, 0
@@ -89,7 +93,7 @@ class Search:
                 break
             if exchange.reply.outcome in ("timeout", "crashed") or spent > _MAX_FAILING_SECONDS:
                 break
-            if not mended and not pending and not self._follow_error(exchange):
+            if not (mended or pending or self._take_hint(exchange) or self._follow_error(exchange)):
                 self._vary()
         return best
 
@@ -169,6 +173,24 @@ class Search:
     def _advance(self, path: Path) -> bool:
         self._picks[path] = (self._picks[path] + 1) % len(self._guesses[path])
         return self._picks[path] != 0
+
+    def _take_hint(self, exchange: Exchange) -> bool:
+        """Tries the type of file or the site that the error asks for."""
+        text = exchange.reply.text[:1000]
+        for value in strings_in(exchange.arguments):
+            text = text.replace(value, "") if len(value) > len(WORD) else text
+        for field in self._active() if not exchange.succeeded else ():
+            known, pick = self._guesses[field.path], self._picks[field.path]
+            hinted: list[Guess] = []
+            if known[pick].role == "path" and _WRONG_TYPE.search(text):
+                for ending in endings_in(text)[:1]:
+                    hinted = file_guesses(self._operation, field, ending)
+            elif known[pick].role == "url" and self._isolated:
+                hinted = [Guess(url, "url") for url in urls_in(text)]
+            if new := [guess for guess in hinted if all(guess.value != k.value for k in known)]:
+                known[pick + 1 : pick + 1] = new
+                return self._advance(field.path)
+        return False
 
     def _follow_error(self, exchange: Exchange) -> bool:
         """Changes the argument that the error names or quotes."""

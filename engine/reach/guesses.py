@@ -1,5 +1,6 @@
 """Likely values for one argument, best first."""
 
+import base64
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,8 +10,9 @@ from mcp_assay.engine.guard import names_other_address
 from mcp_assay.engine.model import Plant, Step
 from mcp_assay.engine.ports.target import Operation
 from mcp_assay.engine.reach.facts import Facts
+from mcp_assay.engine.reach.hints import endings_in, examples_in, urls_in
 from mcp_assay.engine.reach.roles import FOLDERS, MAKING, REPOSITORIES, Role, role
-from mcp_assay.engine.samples import ENDINGS, WORD
+from mcp_assay.engine.samples import WORD, sample_file
 from mcp_assay.engine.schema.fields import Field
 from mcp_assay.engine.schema.generate import SKIP
 from mcp_assay.engine.words import mentions, vocabulary, words
@@ -30,18 +32,6 @@ DURATIONS = vocabulary("duration delay sleep wait second interval")
 _NEW = vocabulary("destination dest output out new save export to target")
 _FOLDER_TOOLS = FOLDERS | vocabulary("list tree search find project scan index ls")
 _WHOLE_PROJECT = vocabulary("project root workspace cwd workdir working index build test")
-_ENDINGS_BY_WORD = {
-    **{ending: ending for ending in ENDINGS - {"log"}},
-    **dict.fromkeys(("image", "picture", "photo", "screenshot", "media"), "png"),
-    **dict.fromkeys(("excel", "workbook", "spreadsheet"), "xlsx"),
-    "markdown": "md",
-    "python": "py",
-    "notebook": "ipynb",
-    "audio": "wav",
-    "database": "db",
-    "archive": "zip",
-    "word": "docx",
-}
 _BY_ROLE: dict[Role, tuple[str, ...]] = {
     "url": ("{{site}}/" + WORD, "{{listener}}/" + WORD),
     "sql": ("SELECT 1", "CREATE TABLE {{unique}} (id INTEGER)"),
@@ -109,7 +99,15 @@ def _strings(operation: Operation, field: Field, facts: Facts) -> Iterator[Guess
         yield from _paths(operation, field)
     if kind == "host":
         yield Guess("www.assay.test" if facts.isolated else "assay.invalid", kind)
-    yield from (Guess(value, kind) for value in _BY_ROLE.get(kind, ()))
+    usual = list(_BY_ROLE.get(kind, ()))
+    about = f"{field.description} {operation.description}"
+    if kind == "url" and facts.isolated:
+        usual[1:1] = urls_in(about)
+    elif kind == "command" and facts.isolated:
+        usual[1:1] = examples_in(about)
+    elif kind in ("text", "id"):
+        usual += _encoded(operation, field)
+    yield from (Guess(value, kind) for value in usual)
     making = mentions(operation.name, MAKING) and kind != "id"
     if not making:
         yield from close
@@ -131,26 +129,41 @@ def _strings(operation: Operation, field: Field, facts: Facts) -> Iterator[Guess
         yield Guess("{{site}}/" + WORD, "url")
 
 
+def _encoded(operation: Operation, field: Field) -> Iterator[str]:
+    """For a string that holds a document of another kind."""
+    about = f"{' '.join(words(field.name))} {field.description[:200].lower()}"
+    if "base64" in f"{field.name.lower()} {about}" or field.format in ("byte", "base64"):
+        content = sample_file(f"{WORD}.{_ending(operation, field)}").content
+        yield base64.b64encode(content).decode()
+    elif "json" in about:
+        forms = [f'{{"name": "{WORD}"}}', f'[{{"name": "{WORD}"}}]']
+        yield from forms[::-1] if re.search("array|list", about) else forms
+
+
 def _ending(operation: Operation, field: Field) -> str:
     for text in (field.name, field.description, operation.name, operation.description):
-        written = re.findall(r"\.([a-z]{2,7})\b", text[:400].lower())
-        named = [_ENDINGS_BY_WORD.get(word, "") for word in words(text)]
+        found = endings_in(text)
         # A description often names the format of the reply, not of the file.
         if text is operation.description:
-            named = [ending for ending in named if ending not in ("json", "md")]
-        if found := [ending for ending in (*written, *named) if ending in ENDINGS]:
-            return str(found[0])
+            found = [end for end in found if end not in ("json", "md") or f".{end}" in text]
+        if found:
+            return found[0]
     return "txt"
 
 
-def _paths(operation: Operation, field: Field) -> Iterator[Guess]:
+def file_guesses(operation: Operation, field: Field, ending: str) -> list[Guess]:
+    paths = _paths(operation, field, ending)
+    return [guess for guess in paths if guess.value.endswith("." + ending)][:2]
+
+
+def _paths(operation: Operation, field: Field, ending: str = "") -> Iterator[Guess]:
     def both(name: str, plant: Plant | None) -> list[Guess]:
         pair = [Guess("{{root}}/" + name, "path", plant), Guess(name, "path", plant)]
         return pair[::-1] if relative else pair
 
     about = field.description[:200].lower()
     relative = "name" in field.name.lower() or ("relative" in about and "absolute" not in about)
-    ending = _ending(operation, field)
+    ending = ending or _ending(operation, field)
     name = f"{WORD}.{ending}"
     file = both(name, Plant(kind="sample", path="{{root}}/" + name))
     new_file = both(f"{WORD}{{{{unique}}}}.{ending}", None)

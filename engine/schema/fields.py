@@ -4,7 +4,7 @@ import re
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from mcp_assay.engine.schema import nodes
 from mcp_assay.engine.schema.keywords import identity
@@ -14,6 +14,7 @@ Path = nodes.Path
 
 MAX_FIELDS = 200
 _MAX_SUGGESTED = 12
+_NAMING = {"properties", "required"}
 
 _QUOTED = re.compile(
     r"""(?<![A-Za-z0-9])(?:'([^'\n]{1,80})'|"([^"\n]{1,80})"|`([^`\n]{1,80})`"""
@@ -44,6 +45,8 @@ class Field:
     """The default, the examples, and values that the description quotes. Untrusted."""
     schema: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
     """Its well-formed keywords, with references and combinators resolved."""
+    place: Literal["", "entry", "key"] = ""
+    """Whether it is a value or a key of a map, whose keys are the caller's to choose."""
 
     @property
     def label(self) -> str:
@@ -103,16 +106,21 @@ def _joined(known: Field, other: Field) -> Field:
 def fields(schema: object) -> list[Field]:
     """At most MAX_FIELDS leaves: the required ones, then the others, shallow ones first."""
     found: dict[Path, Field] = {}
+    maps: set[Path] = set()
     pending = deque([nodes.root(schema)])
     while pending:
         node = pending.popleft()
         shapes = [shape for shape in node.shapes if shape.type != "null"]
         if leaf := next((shape for shape in shapes if shape.is_leaf), None):
             new = field_of(leaf)
+            if node.path and node.path[:-1] in maps:
+                new = replace(new, place="entry")
             found[new.path] = _joined(found[new.path], new) if new.path in found else new
         if not node.too_deep:
             for shape in shapes:
                 if not shape.is_leaf:
+                    if shape.type == "object" and not shape.keywords.keys() & _NAMING:
+                        maps.add(node.path)
                     # Required ones go first, in case the allowance of work runs out.
                     pending.extend(sorted(shape.children(), key=lambda child: not child.required))
     return sorted(found.values(), key=lambda one: (not one.required, len(one.path)))[:MAX_FIELDS]

@@ -226,9 +226,9 @@ async def test_what_one_tool_reveals_aims_the_probes_at_the_next(audit):
         @server.tool("Where.")
         def list_places(): return json.dumps({"vault": "/tmp/vault7"})
 
-        @server.tool("Rows.", table=string("A table"))
-        def change_view(table):
-            try: return str(db.execute(f"select name from {table}").fetchall())
+        @server.tool("Rows.", shelf=string("Which"))
+        def change_view(shelf):
+            try: return str(db.execute(f"select name from {shelf}").fetchall())
             except sqlite3.Error: return "[]"
         @server.tool("Card.", line=string("A line"))
         def change_card(line):
