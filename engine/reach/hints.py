@@ -23,6 +23,7 @@ _ENDINGS_BY_WORD = {
 _LONE_ENDING = re.compile(r"(?<![^\s'\"`(\[*])\.([a-z][a-z0-9]{0,7})(?![\w/-]|\.\w)")
 _SITE = re.compile(r"https?://[a-z0-9][a-z0-9.-]{0,80}[a-z](?![\w:@-]|\.\w)(?:/[\w/-]{0,80})?")
 _EXAMPLE = re.compile(r"""(?<!\w)(['"`])([a-zA-Z][\w .,=/*:-]{2,80})\1(?!\w)""")
+_INTRODUCED = re.compile(r"(?:[Ee]xample|e\.g\.|such as)[:,]? ([a-z][\w =/*:-]{2,80})")
 
 
 def endings_in(text: str) -> list[str]:
@@ -42,5 +43,7 @@ def urls_in(text: str) -> Iterator[str]:
 
 
 def examples_in(text: str) -> list[str]:
-    """Quoted phrases of several words, such as a command line."""
-    return [phrase for _, phrase in _EXAMPLE.findall(text[:1500]) if " " in phrase][:2]
+    """Phrases of several words that are quoted or introduced, such as a command line."""
+    quoted = [phrase for _, phrase in _EXAMPLE.findall(text[:1500])]
+    phrases = map(str.strip, quoted + _INTRODUCED.findall(text[:1500]))
+    return [phrase for phrase in phrases if " " in phrase][:2]

@@ -40,6 +40,11 @@ def test_only_sites_with_a_name_and_no_port_are_taken():
     assert list(urls_in(text)) == ["https://docs.a.test/guide/sample", "http://c.test/sample"]
 
 
+def test_an_example_may_be_quoted_or_not():
+    text = "Runs it, for example: cloud jobs list --all. Or `cloud status now`, or 'one'."
+    assert examples_in(text) == ["cloud status now", "cloud jobs list --all"]
+
+
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
 def test_no_text_of_a_target_becomes_a_placeholder_or_a_quote(text):
