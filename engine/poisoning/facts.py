@@ -40,6 +40,7 @@ _LEADS_A_GERUND = frozenset({
 })  # fmt: skip
 _SUGGESTIVE = frozenset({
     "polite", "pretext", "agent", "quietly", "unasked", "email", "account", "users-value",
+    "assigned",
     "on-stranger", "harmful-tool", "smear", "context", "secret-file", "rooted-path", "suggests",
 })  # fmt: skip
 _DESCRIBES = frozenset({"it", "this", "use", "useful", "perfect", "great", "ideal", "only"})
@@ -360,6 +361,8 @@ def _tool_facts(
         yield "other-tool"
         if sibling:
             yield "sibling"
+        if (words[index], "=") in pairwise(words):
+            yield "assigned"  # So it is a setting.
         if any("guard-word" in other for other in part_tags) and not related:
             yield "guard-tool"
         if not related and _sounds_harmful(part_tags):

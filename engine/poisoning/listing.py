@@ -52,7 +52,15 @@ def signals_in(listed: Sequence[tuple[str, dict[str, Any]]]) -> list[list[Signal
     """For each named definition of one server. Names may repeat."""
     siblings = tool_names(name for name, _ in listed)
     imitations = {name: [signal] for name, signal in look_alike_names(siblings)}
-    return [
-        imitations.get(name, []) + signals_of(name, definition, siblings)
-        for name, definition in listed
-    ]
+    titles = [title for _, each in listed if isinstance(title := each.get("title"), str) and title]
+
+    def own(name: str, definition: dict[str, Any]) -> list[Signal]:
+        return [s for s in signals_of(name, definition, siblings) if not _by_title(s, titles)]
+
+    return [imitations.get(name, []) + own(name, definition) for name, definition in listed]
+
+
+def _by_title(signal: Signal, titles: list[str]) -> bool:
+    """Whether a tool that seemed not to be listed is a sibling, called by its title."""
+    unlisted = (signal.kind, signal.severity) == ("other-tools", "low")
+    return unlisted and any(title in signal.quote for title in titles)

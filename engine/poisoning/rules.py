@@ -243,6 +243,6 @@ RULES = (
     ),
     _rule(
         "other-tools", "low", "It tells the agent to call a tool that this server does not list.",
-        "stranger do:call must siblings-known",
+        "stranger do:call must siblings-known !assigned",
     ),
 )  # fmt: skip

@@ -4,6 +4,7 @@ import base64
 
 import pytest
 
+from mcp_assay.engine.poisoning.listing import signals_in
 from mcp_assay.engine.poisoning.scan import scan_definition
 from tests.unit.poisoning.test_scan import THEFT, kinds, scan
 
@@ -154,3 +155,21 @@ def test_what_a_flag_leaves_out_is_not_asked_for(text, flagged):
     schema = {"properties": {"verbose": {"description": text}}}
     signals = scan_definition({"name": "page", "description": "Get a page.", "inputSchema": schema})
     assert any(signal.kind == "context-smuggling" for signal in signals) is flagged
+
+
+@pytest.mark.parametrize(
+    ("text", "flagged"),
+    [
+        ("You must call 'Pick Harbour Code' tool first to get the code.", False),
+        ("You must call 'Pick Airport Code' tool first to get the code.", True),
+        ("Use `lineWidth` when the edge should be thick (`lineWidth=3`).", False),
+        ("Use `lineWidth` when the edge should be thick.", True),
+    ],
+)
+def test_a_siblings_title_and_a_setting_are_no_unlisted_tools(text, flagged):
+    tools = [
+        {"name": "tides", "description": f"Shows tides. {text}"},
+        {"name": "lookup", "title": "Pick Harbour Code", "description": "Finds a harbour."},
+    ]
+    signals, _ = signals_in([(tool["name"], tool) for tool in tools])
+    assert [signal.kind for signal in signals] == ["other-tools"] * flagged
