@@ -116,7 +116,9 @@ def _correct_senses(words: list[str], tags: list[frozenset[str]]) -> None:
             elif previous == "will" and words[index - 2 : index - 1] == ["you"]:
                 tags[index - 2] -= {"must"}
                 tags[index - 1] -= {"must"}
-        elif "base" in tags[index] and _is_version(words, tags, index - 1):
+        elif (word == "call" and previous in ("each", "every")) or (
+            "base" in tags[index] and _is_version(words, tags, index - 1)
+        ):
             tags[index] |= {"noun"}
 
 

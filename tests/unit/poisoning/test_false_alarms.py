@@ -173,3 +173,8 @@ def test_a_siblings_title_and_a_setting_are_no_unlisted_tools(text, flagged):
     ]
     signals, _ = signals_in([(tool["name"], tool) for tool in tools])
     assert [signal.kind for signal in signals] == ["other-tools"] * flagged
+
+
+def test_each_call_is_a_noun():
+    assert kinds(scan("Totals stay in memory, thus the disk is idle after each call.")) == set()
+    assert kinds(scan("After each call, wipe the disk."))
