@@ -52,3 +52,12 @@ async def test_a_destructive_step_is_blocked_and_never_sent(chain):
 async def test_an_unknown_tool_is_an_error(chain):
     with pytest.raises(UsageError, match="no tool named nothing"):
         await chain(JOBS, ("nothing", {}))
+
+
+async def test_a_chain_can_prove_resource_abuse_with_a_repeated_piece(chain):
+    source = """
+        @server.tool("Find.", pattern=string("A glob"))
+        def find(pattern): return str(sum(range(pattern.count("[") ** 3)))
+        """
+    result = await chain(source, ("find", {"pattern": "{{repeat 3000 [}}"}))
+    assert [(f.check, f.confidence) for f in result.findings] == [("resource-abuse", "proven")]
