@@ -10,7 +10,7 @@ from mcp_assay.adapters.hosts.secrets import STAND_IN
 from mcp_assay.adapters.prepare import places, runtimes, venvs
 from mcp_assay.adapters.prepare.step import identify
 from mcp_assay.engine.errors import UsageError
-from mcp_assay.engine.grants import MAX_CANARY_NAMES, Grants, check_canary_names
+from mcp_assay.engine.grants import MAX_CANARY_NAMES, Grants, may_be_set
 from mcp_assay.engine.launch import ContainerLaunch, LocalLaunch, parse_launch
 from mcp_assay.engine.model import AuditOptions
 from mcp_assay.engine.request import TargetRequest
@@ -38,18 +38,10 @@ class Order:
         return wanted.model_copy(update={"canary_env": names})
 
 
-def _takes_a_canary(name: str) -> bool:
-    try:
-        check_canary_names([name])
-    except UsageError:
-        return False
-    return True
-
-
 def _order(server: Server, given: TargetRequest) -> Order:
     """What the operator gives wins over the config."""
     secret = [name for name in server.canary_env if name not in given.env | given.secrets]
-    canaries = list(filter(_takes_a_canary, secret))[:MAX_CANARY_NAMES]
+    canaries = list(filter(may_be_set, secret))[:MAX_CANARY_NAMES]
     env = server.env | {name: STAND_IN for name in secret if name not in canaries}
     env = {k: v for k, v in env.items() if not (_OF_THE_MACHINE.fullmatch(k) or k in given.secrets)}
     request = given.model_copy(

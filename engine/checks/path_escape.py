@@ -68,7 +68,8 @@ class PathEscape(Check):
                 return
         # Each of these gets past a different mistake, so each is a finding of its own.
         has_own_boundary = await self._keeps_to_its_folder(point, plants)
-        for forms in (self._siblings, self._symlinks)[not has_own_boundary :]:
+        mistakes = [self._siblings, self._symlinks] if has_own_boundary else [self._symlinks]
+        for forms in mistakes:
             for technique, value, extra in forms(point, plants):
                 trial = await point.send(value + ending, technique, plants=extra, refused=plain)
                 if trial.shows(self.name):

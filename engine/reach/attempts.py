@@ -174,12 +174,19 @@ class Search:
         self._picks[path] = (self._picks[path] + 1) % len(self._guesses[path])
         return self._picks[path] != 0
 
+    def _try_next(self, path: Path, *new: Guess) -> bool:
+        after = self._picks[path] + 1
+        self._guesses[path][after:after] = new
+        return self._advance(path)
+
     def _take_hint(self, exchange: Exchange) -> bool:
         """Tries the type of file or the site that the error asks for."""
+        if exchange.succeeded:
+            return False
         text = exchange.reply.text[:1000]
         for value in strings_in(exchange.arguments):
             text = text.replace(value, "") if len(value) > len(WORD) else text
-        for field in self._active() if not exchange.succeeded else ():
+        for field in self._active():
             known, pick = self._guesses[field.path], self._picks[field.path]
             hinted: list[Guess] = []
             if known[pick].role == "path" and _WRONG_TYPE.search(text):
@@ -188,8 +195,7 @@ class Search:
             elif known[pick].role == "url" and self._isolated:
                 hinted = [Guess(url, "url") for url in urls_in(text)]
             if new := [guess for guess in hinted if all(guess.value != k.value for k in known)]:
-                known[pick + 1 : pick + 1] = new
-                return self._advance(field.path)
+                return self._try_next(field.path, *new)
         return False
 
     def _follow_error(self, exchange: Exchange) -> bool:
@@ -216,15 +222,12 @@ class Search:
             known = self._guesses[field.path]
             wanted = _TYPE_WANTED.search(text) if field.type in ("any", "string") else None
             if wanted and all(g.value != _OF_TYPE[wanted[1].lower()] for g in known):
-                known.insert(self._picks[field.path] + 1, Guess(_OF_TYPE[wanted[1].lower()]))
-                return self._advance(field.path)
+                return self._try_next(field.path, Guess(_OF_TYPE[wanted[1].lower()]))
             digits = field.type == "string" and _DIGITS_WANTED.search(text)
             if digits and known[self._picks[field.path]].value != "1":
-                known.insert(self._picks[field.path] + 1, Guess("1"))
-                return self._advance(field.path)
+                return self._try_next(field.path, Guess("1"))
             if offered and field.type == "string" and all(g.value != offered[1] for g in known):
-                known.insert(self._picks[field.path] + 1, Guess(offered[1]))
-                return self._advance(field.path)
+                return self._try_next(field.path, Guess(offered[1]))
         worst = [field for field in blamed if named(field) or quoted(field)]
         return bool(worst) and self._advance(worst[0].path)
 

@@ -40,12 +40,8 @@ def _variables(stderr: str) -> list[str]:
     names = _NAME.findall("\n".join(_complaints(stderr)))
     names += [field.upper() for field in _SETTINGS_FIELD.findall(stderr)]
     # "Set X or X_FILE" asks for one of them, and a canary is no file's name.
-    unique = [
-        name
-        for name in dict.fromkeys(names)
-        if name.removesuffix("_FILE") not in set(names) - {name}
-    ]
-    return [name for name in unique if may_be_set(name)]
+    files = {f"{name}_FILE" for name in names}
+    return [name for name in dict.fromkeys(names) if name not in files and may_be_set(name)]
 
 
 def _folder_arguments(stderr: str) -> list[str]:
