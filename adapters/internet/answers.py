@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 
 from mcp_assay.engine.core.model import AT_START, ApiReply
 
-_FRAMING = ("content-length", "transfer-encoding", "connection")
+_FRAMING = ("content-length", "transfer-encoding", "connection", "keep-alive")
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ ENDLESS_BYTES = 4 << 30
 _PIECE_BYTES = 256 << 10
 _REASONS = {status.value: status.phrase for status in HTTPStatus}
 _HEAD_BYTES = 256 << 10
+_KEEP_ALIVE = (b"Keep-Alive", b"timeout=600")
+"""Without it, a client sets a timer of a few seconds, which looks like work still to come."""
 _ANY_HEADER = 32 + zlib.MAX_WBITS
 
 
@@ -159,7 +161,7 @@ class WebConnection(asyncio.Protocol):
             self._pour()
             return
         self._send(
-            head(headers=[*headers, (b"Content-Length", b"%d" % len(body))]),
+            head(headers=[*headers, _KEEP_ALIVE, (b"Content-Length", b"%d" % len(body))]),
             h11.Data(b"" if request.method == "HEAD" else body),
             h11.EndOfMessage(),
         )

@@ -42,6 +42,8 @@ _BASE_ENV = {
     "TMPDIR": "/tmp",
     "USER": posixpath.basename(HOME),
 }
+_NO_IDLE_COLLECTOR = "--no-memory-reducer"
+"""V8 would keep a timer on the main thread for it, which looks like work that is still to come."""
 _HOST = re.compile(r"(?:^|[=@, ]|//)((?:[a-z0-9-]{1,63}\.){1,8}[a-z0-9]{1,24})(?=$|[:/,?])")
 
 
@@ -169,6 +171,8 @@ class ConfinedTarget(StdioTarget):
         if (other := furnishing.relaunch) and not self.execution.network:
             argv = [argv[0], *other.arguments]
             env = {k: v for k, v in {**env, **other.variables}.items() if v is not None}
+        if posixpath.basename(argv[0]) == "node":
+            argv = [argv[0], _NO_IDLE_COLLECTOR, *argv[1:]]
         if furnishing.hooks:
             env = hooked(env)
             seeds += hook_seeds(furnishing.hooks, prepared.mounts, self.own_code)

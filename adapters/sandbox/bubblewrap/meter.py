@@ -73,13 +73,21 @@ class Meter:
         usage, waits, nanoseconds = self.measure(), [], 0
         for pid in {entry.partition("/")[0] for entry in self._resident}:
             with suppress(OSError):
-                for thread in os.listdir(f"/proc/self/fd/{self._proc}/{pid}/task"):
+                for thread in self._own_threads(pid):
                     task = f"{pid}/task/{thread}"
                     with suppress(OSError, ValueError, IndexError):
                         nanoseconds += int(self._read(f"{task}/schedstat").split()[0])
                     with suppress(OSError, ValueError, IndexError, OverflowError, struct.error):
                         waits.append((int(thread), self._waits.seconds_left(task)))
         return replace(usage, waits=waits, thread_seconds=nanoseconds / 1e9)
+
+    def _own_threads(self, pid: str) -> list[str]:
+        """The first that Node starts only times V8's housekeeping, and never runs a script."""
+        threads = os.listdir(f"/proc/self/fd/{self._proc}/{pid}/task")
+        with suppress(OSError):
+            if os.readlink(f"{pid}/exe", dir_fd=self._proc).endswith("/node"):
+                del threads[1:2]
+        return threads
 
     def broken_cap(self) -> str:
         limits = self._limits
