@@ -15,7 +15,8 @@ ENGINES = {
         r"|invalid input syntax for"
     ),
     Technology.MYSQL: re.compile(
-        r"(?i)mysql|mariadb|error in your SQL syntax|Unknown column|'.{0,80}' doesn't"
+        r"(?i)mysql|mariadb|error in your SQL syntax|Unknown column"
+        r"|(table|column|field) '.{0,80}' doesn't (exist|have a default)"
     ),
     Technology.DUCKDB: re.compile(r"(?i)duckdb|(Parser|Catalog|Binder) Error"),
 }

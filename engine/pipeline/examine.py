@@ -136,7 +136,9 @@ class Examination:
         for variant, is_probed in variants.declared():
             variant.exchange = (await self.fire(variant, variant.probe())).last
             is_probed = is_probed and not fails_alike(recipe.exchange, variant.exchange)
-            if is_probed and not await self._relays.does_the_same(variant, recipe):
+            if is_probed and await self._relays.does_the_same(variant, recipe):
+                continue
+            if is_probed:
                 await self._arguments(variant, internet_up=True)
             await self._scout(variant)
         if recipe.reached and isolated:
@@ -145,8 +147,9 @@ class Examination:
         if any(effect.kind in ("dns", "http") for effect in recipe.exchange.effects):
             await self._error_path(recipe)
         for check in self._harness.checks:
-            if why := await check.probe_tool(recipe, self.fire):
-                self.untested[check.name] = why
+            with self._until_it_keeps_crashing():
+                if why := await check.probe_tool(recipe, self.fire):
+                    self.untested[check.name] = why
 
     async def _scout(self, recipe: Recipe) -> None:
         if self._view and recipe.exchange and recipe.exchange.reply.seconds < MAX_SCOUTED_SECONDS:
@@ -158,9 +161,9 @@ class Examination:
         seen = {conduct(recipe.exchange)} if recipe.exchange else set()
         for variant in variants.offered(subject):
             variant.exchange = (await self.fire(variant, variant.probe())).last
-            await self._scout(variant)
             if (done := conduct(variant.exchange)) not in seen:
                 seen.add(done)
+                await self._scout(variant)
                 await self._arguments(variant, internet_up=True)
         for field in recipe.fields:
             for prefix in offered_prefixes(field, subject.source):

@@ -30,6 +30,7 @@ _TOOLS = [
         r"\b(?:add_tool|tool\(\))\((\w{2,64})\)",
     )
 ]
+_TYPE_TEST = re.compile(r"\btypeof[ (][\w$.?]{1,100}(?:\[[^\]\n]{1,60}\])?\)? ?[=!]==?")
 _COMPARED = re.compile(rf"{_ARGUMENT} ?(?:[=!]==?|\.starts[wW]ith\() ?{_WORD}")
 _AMONG = re.compile(rf"{_ARGUMENT} (?:not )?in [\[({{]([^\])}}]{{1,600}})")
 _INCLUDES = re.compile(rf"\[([^\[\]]{{1,600}})\]\)?\.(?:includes|has)\([\w.]{{0,40}}?{_NAME}\)")
@@ -101,7 +102,7 @@ class Reading:
     @cached_property
     def compared(self) -> list[tuple[str, str]]:
         """Each name with a literal that it is compared with."""
-        code = self._own_code
+        code = _TYPE_TEST.sub("", self._own_code)
         lists = [*_AMONG.findall(code), *(pair[::-1] for pair in _INCLUDES.findall(code))]
         among = [(name, word) for name, items in lists for word in re.findall(_WORD, items)]
         return [*_COMPARED.findall(code), *among, *_cases(_BRANCH.findall(code))]

@@ -1,5 +1,8 @@
 """Calls and waits that could tell nothing are spared, and no flaw is lost with them."""
 
+import pytest
+
+from mcp_assay.engine.checks.registry import CHECKS
 from mcp_assay.engine.core.model import Probe, Step
 from mcp_assay.engine.verify.harness import open_harness
 from tests.engine.conftest import only
@@ -97,3 +100,15 @@ def report(heading="", file=""):
 
     assert journal.all("reached") == ["report"]
     assert journal.alarms == {("command-injection", "report", "heading", "critical")}
+
+
+@pytest.mark.parametrize(
+    ("said", "engines"),
+    [
+        ("Table 'shop.nothing' doesn't exist", {"mysql"}),
+        ("Field 'name' doesn't have a default value", {"mysql"}),
+        ("Provided region_name 'x y' doesn't match a supported format.", set()),
+    ],
+)
+def test_only_a_databases_own_words_bring_its_probes_to_every_tool(said, engines):
+    assert CHECKS["sql-injection"].reveals(said) == engines

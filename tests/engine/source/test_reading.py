@@ -28,6 +28,13 @@ def offers(about_argument, about_tool=""):
     return offered_values(operation, field, source, ()) + offered_prefixes(field, source)
 
 
+def test_the_name_of_a_type_is_no_value_of_an_argument():
+    tests = ["typeof id", "typeof args?.id", 'typeof args["id"]', "typeof(id)"]
+    code = "".join(f'if ({each} === "number" || id === "latest") go();\n' for each in tests)
+
+    assert Reading(SourceFile("a.js", code)).compared == [("id", "latest")] * len(tests)
+
+
 def test_a_file_tells_its_tools_literals_settings_and_sinks():
     reading = Reading(SourceFile("a.ts", TYPESCRIPT))
 
