@@ -3,12 +3,19 @@
 from collections.abc import Iterator
 
 from mcp_assay.engine.checks.check import Check
-from mcp_assay.engine.core.model import Step
+from mcp_assay.engine.core.model import Step, Technique
 from mcp_assay.engine.ports.target import is_answer
 from mcp_assay.engine.reach.ordinary_call import Recipe
-from mcp_assay.engine.runtime.trial import Observation, Trial
+from mcp_assay.engine.runtime.trial import Exchange, Observation, Trial
 from mcp_assay.engine.schema.invalid import invalid_sets
 from mcp_assay.engine.taint.injection_point import Fire
+
+_COMPLAINTS = ("error", "invalid", "required", "must be", "missing")
+
+
+def _complaints(exchange: Exchange | None) -> set[str]:
+    said = exchange.said[:300].lower() if exchange else ""
+    return {word for word in _COMPLAINTS if word in said}
 
 
 class SchemaNotEnforced(Check):
@@ -30,6 +37,8 @@ class SchemaNotEnforced(Check):
                 "check": self.name,
                 "argument": invalid.field_label,
                 "technique": invalid.kind,
+                # A proof then has to show that a call which works says those words too.
+                "control": recipe.step if _complaints(recipe.exchange) else None,
             }
             # All are sent, since any of them may also crash the server or draw a stack trace.
             await fire(recipe, recipe.probe().model_copy(update=changes))
@@ -38,8 +47,10 @@ class SchemaNotEnforced(Check):
         exchange = trial.last
         if trial.probe.check != self.name or trial.late or not exchange.succeeded:
             return
-        said = exchange.said[:300].lower()
-        if any(word in said for word in ("error", "invalid", "required", "must be", "missing")):
+        if trial.probe.technique == Technique.ORDINARY:
+            return
+        works = trial.control is not None and trial.control.succeeded
+        if _complaints(exchange) - (_complaints(trial.control) if works else set()):
             return
         yield self.observation(
             trial,
