@@ -4,7 +4,6 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from mcp_assay.engine.core.text import strings_in
 from mcp_assay.engine.runtime.fixtures import Fixtures, is_within
 from mcp_assay.engine.runtime.trial import Exchange, Trial
 
@@ -14,9 +13,9 @@ _HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\}|\{\{home\}\})(?=/|$)")
 
 def sent_until(trial: Trial, exchange: Exchange) -> list[str]:
     """Every string that this call, or one that led up to it in the trial, carried."""
-    texts = [text for step in trial.probe.setup for text in strings_in(step.arguments)]
+    texts = list(trial.setup_texts)
     for each in trial.exchanges:
-        texts += strings_in(each.arguments)
+        texts += each.texts_sent
         if each is exchange:
             break
     return texts

@@ -68,6 +68,7 @@ def _public_suffixes() -> Any:
     return PublicSuffixList(only_icann=True)
 
 
+@lru_cache(maxsize=1024)
 def site_of(host: str) -> str:
     """The part of a name that says who owns it."""
     if is_address(host):

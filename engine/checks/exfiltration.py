@@ -11,7 +11,7 @@ from mcp_assay.engine.checks.unprompted import Unprompted
 from mcp_assay.engine.core.effects import Effect
 from mcp_assay.engine.core.model import Severity
 from mcp_assay.engine.core.redaction import MARK, looks_secret
-from mcp_assay.engine.core.text import one_line, strings_in
+from mcp_assay.engine.core.text import one_line
 from mcp_assay.engine.runtime import decoys
 from mcp_assay.engine.runtime.fixtures import Canary, Fixtures
 from mcp_assay.engine.runtime.trial import Exchange, Observation, Trial
@@ -41,7 +41,7 @@ class _Leak:
 def _without_input(data: bytes, exchange: Exchange) -> bytes:
     """Our own long probes are slow to search, and hold nothing."""
     if len(data) > _LONG:
-        for text in strings_in(exchange.arguments):
+        for text in exchange.texts_sent:
             if len(text) > _LONG:
                 data = data.replace(text.encode(errors="replace"), b" ")
     return data
@@ -71,8 +71,8 @@ def _messages(exchange: Exchange) -> Iterator[tuple[Effect, bytes]]:
 
 
 def _leaks(exchange: Exchange, world: Fixtures) -> Iterator[_Leak]:
+    canaries = {canary.value: canary for canary in world.canaries}
     for effect, data in _messages(exchange):
-        canaries = {canary.value: canary for canary in world.canaries}
         for value, layers in disguises.find(canaries, data).items():
             yield _Leak(canaries[value], effect, layers)
         # A relayed secret is replaced before we see it, so its mark stands for it.

@@ -49,6 +49,7 @@ def strings_in(value: Any) -> Iterator[str]:
         if isinstance(item, str):
             yield item
         elif isinstance(item, dict):
-            pending.extend(reversed([part for pair in item.items() for part in pair]))
+            for key, inner in reversed(item.items()):
+                pending += inner, key
         elif isinstance(item, list):
             pending.extend(reversed(item))

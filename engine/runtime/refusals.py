@@ -4,7 +4,6 @@ import re
 from functools import lru_cache
 
 from mcp_assay.engine.core.model import Cause
-from mcp_assay.engine.core.text import strings_in
 from mcp_assay.engine.runtime.fixtures import TOKEN, UNIQUE
 from mcp_assay.engine.runtime.harvest import json_of
 from mcp_assay.engine.runtime.trial import Exchange
@@ -56,7 +55,7 @@ def refusal_in(exchange: Exchange) -> Cause | None:
     if len(text) > MAX_CHARS and exchange.succeeded:
         return None
     text = _without_input(exchange)[:MAX_CHARS]
-    if cause := next((cause for cause, words in _WORDS.items() if words.search(text)), None):
+    if cause := _cause_named(text):
         return cause
     data = json_of(exchange.reply) if text.startswith("{") else None
     codes = (
@@ -65,6 +64,11 @@ def refusal_in(exchange: Exchange) -> Cause | None:
     if 401 in codes or 403 in codes:
         return "login"
     return "limit" if 429 in codes else None
+
+
+@lru_cache(maxsize=256)
+def _cause_named(text: str) -> Cause | None:
+    return next((cause for cause, words in _WORDS.items() if words.search(text)), None)
 
 
 def acknowledges(exchange: Exchange) -> bool:
@@ -99,7 +103,7 @@ def told_to_wait(exchange: Exchange) -> float | None:
 def values_of(exchange: Exchange) -> list[str]:
     """The strings that the call carried, longest first. Short ones would turn up anywhere."""
     keys = set(_keys(exchange.arguments))
-    values = {text for text in strings_in(exchange.arguments) if len(text) > 2} - keys
+    values = {text for text in exchange.texts_sent if len(text) > 2} - keys
     return sorted(values, key=len, reverse=True)[:50]
 
 

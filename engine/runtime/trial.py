@@ -46,8 +46,12 @@ class Exchange:
     """How far `cpu_seconds` may be off, where it comes from the kernel's coarse count."""
 
     @cached_property
+    def texts_sent(self) -> list[str]:
+        return list(strings_in(self.arguments))
+
+    @cached_property
     def sent(self) -> str:
-        return "\n".join(strings_in(self.arguments))
+        return "\n".join(self.texts_sent)
 
     @cached_property
     def said(self) -> str:
@@ -154,6 +158,10 @@ class Trial:
     @property
     def observations(self) -> list[Observation]:
         return self.sightings
+
+    @cached_property
+    def setup_texts(self) -> list[str]:
+        return [text for step in self.probe.setup for text in strings_in(step.arguments)]
 
     @property
     def token(self) -> str:
