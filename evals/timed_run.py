@@ -37,7 +37,7 @@ class Costs:
     cpu: dict[str, dict[int, float]] = field(default_factory=lambda: defaultdict(dict))
     """For ours, tracer and target, the seconds of each process when it was last seen."""
     megabytes: float = 0
-    """The peak of our processes, tracers too. Shared pages count once each."""
+    """The peak of our processes, tracers too. A page that a fork shares with us counts once."""
 
     @property
     def seconds(self) -> float:
@@ -60,6 +60,15 @@ def _family(pid: int) -> Iterator[int]:
                 yield from _family(int(child))
 
 
+def _command(pid: int) -> bytes:
+    return Path(f"/proc/{pid}/cmdline").read_bytes()
+
+
+def _private_bytes(pid: int) -> int:
+    sizes = re.findall(r"Private_\w+: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())
+    return sum(map(int, sizes)) << 10
+
+
 def _sample(root: int, costs: Costs) -> None:
     outside, resident = os.readlink("/proc/self/ns/mnt"), 0
     for pid in _family(root):
@@ -71,7 +80,10 @@ def _sample(root: int, costs: Costs) -> None:
             for seen in costs.cpu.values():  # An exec may have made it another's.
                 seen.pop(pid, None)
             costs.cpu[who][pid] = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-            resident += int(fields[21]) * os.sysconf("SC_PAGE_SIZE") * is_ours
+            if is_ours and pid != root and _command(pid) == _command(root):
+                resident += _private_bytes(pid)
+            elif is_ours:
+                resident += int(fields[21]) * os.sysconf("SC_PAGE_SIZE")
     costs.megabytes = max(costs.megabytes, resident / 1e6)
 
 
