@@ -70,6 +70,8 @@ async def audit_from(
     try:
         await audit.run(stages)
     finally:
+        await audit.lanes.stop()
+        await audit.recorder.stop()
         await audit.scout.close()
         await audit.inside.close()
         await audit.verifier.close()
@@ -131,6 +133,8 @@ class Audit:
         await self._announce()
         if self.calls_tools:
             await self.journal.emit(PhaseStarted("reach"))
+            harness.session.take_boot = self.lanes.reserve.take
+            self.lanes.reserve.keep_filled()
             await self._set_up(harness, finished)
             if len(self.operations) >= SECOND_LANE_FROM_TOOLS:
                 self.lanes.add_lane()
@@ -205,6 +209,7 @@ class Audit:
             await self._run_phase("probe", tasks, finished)
             await self.lanes.drain()
             await self.lanes.close()
+            await self.lanes.commit()
             await self.verifier.close()
         await self.supplies.set_up(harness, operators)
 
@@ -329,6 +334,7 @@ class Audit:
         await self.scout.close()
         unit.calls += self.scout.calls + self.inside.take_calls()
         await self.lanes.close()
+        self.recorder.settle_start_soon()
         unreached = [r.operation for r in self.reach.recipes.values() if not r.reached]
         if unreached and self.subject.walls_passed > 1:
             missed = one_line(", ".join(operation.name for operation in unreached), 300)
@@ -368,7 +374,7 @@ class Audit:
 
     async def _verify_and_store(self, units: list[Unit], observations: list[Observation]) -> None:
         if observations:
-            await self.verifier.settle(observations, units, self.lanes.take_spare)
+            await self.verifier.settle(observations, units, self.lanes.reserve.new_session)
         units[-1].gaps += self.subject.take_faults()
         await self.journal.emit(UnitsFinished(units))
         if self._phase == "probe" and (left := self._forecast.after(units)):

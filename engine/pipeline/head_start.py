@@ -21,7 +21,7 @@ def _load() -> None:
 async def audit_with_head_start(
     target: Target, options: AuditOptions, journal: Journal, *, idle_core: bool = False
 ) -> None:
-    """An idle core boots a spare, to be the second lane or to confirm the first observations."""
+    """An idle core boots a spare, which is replaced when used: see `Reserve`."""
     subject = AuditContext(target, options)
     # Outside an offline sandbox, two copies of the target would share real state.
     has_spare = idle_core and subject.isolated and not options.dry_run

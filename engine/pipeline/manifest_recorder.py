@@ -1,5 +1,6 @@
 """Watches an audit's trials for the manifest, and does the two tasks that are there for it."""
 
+import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -18,14 +19,13 @@ from mcp_assay.engine.manifest.vantage import Aids, method
 from mcp_assay.engine.pipeline.lanes import Scheduler, Task
 from mcp_assay.engine.ports.journal import Journal
 from mcp_assay.engine.ports.target import Installable
+from mcp_assay.engine.runtime.boot import START_SECONDS
 from mcp_assay.engine.runtime.context import AuditContext
 from mcp_assay.engine.runtime.fixtures import TOKEN, Fixtures
 from mcp_assay.engine.runtime.trial import Exchange, Trial
 from mcp_assay.engine.verify.harness import Harness
 
 MAX_ACTIVITIES = 20_000
-START_SECONDS = 1.0
-"""What a server does unasked within this time counts as part of its start."""
 _REMEMBERED_SANDBOXES = 16
 
 
@@ -62,6 +62,7 @@ class Recorder:
         self.aids = Aids(subject.options, subject.supplied)
         self._seen: set[Activity] = set(method())
         self._stored: set[Activity] = set()
+        self._settling: asyncio.Task[None] | None = None
 
     def observe(self, trial: Trial) -> None:
         if trial.world.traced:
@@ -92,12 +93,21 @@ class Recorder:
         units = await self._journal.finished()
         return self._seen | activities(artifact for each in units for artifact in each.artifacts)
 
+    def settle_start_soon(self) -> asyncio.Task[None]:
+        """Once no more calls are to be observed. It then runs beside the last proofs."""
+        self._settling = self._settling or asyncio.create_task(self._settle_start())
+        return self._settling
+
+    async def stop(self) -> None:
+        if self._settling:
+            self._settling.cancel()
+            await asyncio.gather(self._settling, return_exceptions=True)
+
     async def close(self, bench: Harness, unit: Unit) -> None:
         """The last task, once every other sandbox is closed and judged."""
         await self._lanes.commit()
         units = await self._journal.finished()
-        self._seen |= activities(artifact for each in units for artifact in each.artifacts)
-        await self._settle_start()
+        await self.settle_start_soon()
         if len(self._seen) >= MAX_ACTIVITIES:
             unit.notes.append(f"The manifest was cut off at {MAX_ACTIVITIES} entries.")
         found = {finding.check for each in units for finding in each.findings}
@@ -123,6 +133,7 @@ class Recorder:
 
     async def _settle_start(self) -> None:
         """A request that is sent at start and not waited for may arrive during any call."""
+        self._seen = await self.so_far()
         placed = {(o.action, o.subject) for o in self._seen if o.how == "start"}
         placed |= {(o.action, o.subject) for o in habits(self._seen)}
         once = {(o.action, o.subject) for o in self._seen if o.how in ("first", "idle")} - placed
@@ -137,7 +148,8 @@ class Recorder:
                         doubtful.remove(deed)
                         self._seen.add(Activity("start", "", *deed))
 
-        quiet = Harness(self._subject, (), [watch])
+        quiet = Harness(self._subject, (), [watch], self._lanes.reserve.new_session())
+        quiet.session.start_soon(anew=True)
         try:
             await (await quiet.session.connection()).catalog()
             await quiet.watch(START_SECONDS, lambda: not doubtful)

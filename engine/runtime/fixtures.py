@@ -116,6 +116,12 @@ class Fixtures:
             "site": SITE_URL if isolated else listener,
         }
 
+    def fresh_names(self) -> dict[str, str | int]:
+        # The product has nine or ten digits and fits a 32-bit column.
+        a = 20000 + secrets.randbelow(12000)
+        b = 33000 + secrets.randbelow(12000)
+        return {**self.places, "token": new_token(), "a": a, "b": b}
+
     def _own_secret(self, name: str) -> str:
         return canary_shapes.secret_for(self._shapeable.get(name, ""), _new_secret())
 

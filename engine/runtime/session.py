@@ -1,22 +1,19 @@
 """One sandbox at a time: runs probes in it, and starts another when the target dies or hangs."""
 
 import asyncio
-import secrets
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from mcp_assay.engine.core.effects import Effect
 from mcp_assay.engine.core.errors import StartError
-from mcp_assay.engine.core.model import AT_START, Needs, Plant, Probe, Step, Technique
+from mcp_assay.engine.core.model import Needs, Plant, Probe, Step, Technique
 from mcp_assay.engine.ports.sandbox import Seed
 from mcp_assay.engine.ports.target import (
     Catalog,
     Connection,
-    Furnishing,
     Installable,
     Installation,
     Operation,
@@ -27,15 +24,15 @@ from mcp_assay.engine.ports.target import (
 from mcp_assay.engine.runtime import guard
 from mcp_assay.engine.runtime.api_replies import frozen, replies_for
 from mcp_assay.engine.runtime.backends import may_launch_browser, note_backends, want_backends
+from mcp_assay.engine.runtime.boot import Boot
 from mcp_assay.engine.runtime.context import AuditContext
-from mcp_assay.engine.runtime.fixtures import Fixtures, new_token, new_unique
+from mcp_assay.engine.runtime.fixtures import Fixtures, new_unique
 from mcp_assay.engine.runtime.growth import allowance, proves_growth
 from mcp_assay.engine.runtime.late_effects import EarlierProbes
 from mcp_assay.engine.runtime.late_work import LateWork
 from mcp_assay.engine.runtime.metering import MEMORY_LIMIT_BYTES, metered_call
 from mcp_assay.engine.runtime.placeholders import Unresolved, fill
 from mcp_assay.engine.runtime.planting import Planter, is_text_sample
-from mcp_assay.engine.runtime.profile import TargetProfile
 from mcp_assay.engine.runtime.stalls import call_unless_stalled
 from mcp_assay.engine.runtime.stand_ins import program_in
 from mcp_assay.engine.runtime.trial import Exchange, Trial
@@ -48,7 +45,6 @@ WORN_OUT_EFFECTS = 1_000_000
 
 _LEAD_UP = 60
 _ANNOUNCERS = 50
-_START_ROUNDS = 4
 _NO_REPLY = Reply("ok")
 
 
@@ -61,6 +57,10 @@ class Session:
         self.hooks = hooks
         """Loaded into each of its sandboxes. What happens in those is never a proof."""
         self.relaunch: Callable[[Site], Relaunch | None] = lambda site: None
+        self.take_boot: Callable[[bool], Boot | None] = lambda anew: None
+        """Gives one that was begun ahead, if there is any. See `start_soon`."""
+        self.boot: Boot | None = None
+        """One that is begun and not used yet."""
         self.calls = 0
         self.pace = 0.0
         """Seconds to wait before each call."""
@@ -71,7 +71,6 @@ class Session:
         self.lead_up: deque[Step] = deque(maxlen=_LEAD_UP)
         self._connection: Connection | None = None
         self._planter: Planter | None = None
-        self._starting: asyncio.Task[Connection] | None = None
         self._replies: dict[str, Reply] = {}
         self._made: dict[str, Reply] = {}
         """The replies of the named calls that have worked in this sandbox."""
@@ -80,21 +79,21 @@ class Session:
         self._unjudged: list[Trial] = []
         self._effects_seen = 0
         self._promised_at = float("-inf")
-        self._launched = asyncio.Event()
 
     @property
     def is_started(self) -> bool:
         return self._connection is not None
 
-    def start_soon(self) -> None:
-        """Lets the target boot while we do something else."""
-        if self._connection is None and self._starting is None:
-            self._starting = asyncio.create_task(self._start())
-            self._starting.add_done_callback(lambda _: self._launched.set())
+    def start_soon(self, *, anew: bool = False) -> None:
+        """Lets the target boot while we do something else. `anew` takes none that has waited."""
+        if self._connection is None and self.boot is None:
+            self.boot = self.take_boot(anew) or self._new_boot()
+            self.boot.begin()
 
     async def launched(self) -> None:
         """After `start_soon`: waits until the target needs no more of us to boot, or has failed."""
-        await self._launched.wait()
+        if self.boot:
+            await self.boot.launched.wait()
 
     async def connection(self) -> Connection:
         if self._connection is None:
@@ -107,19 +106,24 @@ class Session:
         return self._connection
 
     async def _open(self) -> None:
-        starting, self._starting = self._starting, None
-        self._connection = await (starting or self._start())
+        boot, self.boot = self.boot or self.take_boot(False) or self._new_boot(), None
+        try:
+            self._connection = await boot.connection()
+        finally:
+            if boot.world:
+                self.world = boot.world
         self._planter = Planter(self._connection, self.world)
         self._late = LateWork(self._connection, self.subject.late)
         self._replies.clear()
         self._stand_ins.clear()
         self.lead_up.clear()
-        await self.observe(Technique.START)
+        self._note(Technique.START, boot.start_effects or [])
+        await self.observe(Technique.START if boot.start_effects is None else Technique.IDLE)
         if self.world.wanted_backends:
             await self._stop()
             await self._open()
         else:
-            await self._plant(list(self.subject.furniture.values()), self._fresh_names())
+            await self._plant(list(self.subject.furniture.values()), self.world.fresh_names())
 
     async def catalog(self) -> Catalog:
         """The first listing. What a server lists may come from its database."""
@@ -139,7 +143,7 @@ class Session:
 
     async def set_up(self) -> list[Exchange]:
         """Makes the operator's setup calls."""
-        names = self._fresh_names()
+        names = self.world.fresh_names()
         steps = numbered(self.subject.options.setup, "step")
         made = [await self._set_up_with(step, names) for step in steps if self._connection]
         if made and self.world.wanted_backends:
@@ -151,7 +155,10 @@ class Session:
     async def install(self) -> Installation:
         """Runs the target's install scripts, in place of starting it."""
         assert self._connection is None and isinstance(self.subject.target, Installable)
-        installation = await self.subject.target.install(self._furnish)
+        boot = self._new_boot()
+        installation = await self.subject.target.install(boot.furnish)
+        assert boot.world is not None
+        self.world = boot.world
         self._note(Technique.INSTALL, installation.effects)
         return installation
 
@@ -163,7 +170,7 @@ class Session:
             await self.restart()
         probe = frozen(probe, self.subject)
         connection = await self._stage(probe)
-        trial = Trial(probe, self.world, self._fresh_names())
+        trial = Trial(probe, self.world, self.world.fresh_names())
         self.world.profile.remember(probe)
         planted = await self._plant(probe.plants, trial.names)
         connection.set_internet(probe.internet_up)
@@ -215,6 +222,8 @@ class Session:
         """The next call gets a fresh sandbox."""
         await self.drain()
         await self.close()
+        # What has run out may run on the clock, from the target's start.
+        self.start_soon(anew=True)
 
     def take_unjudged(self) -> list[Trial]:
         """What happened outside a probe's own calls: start-up, idle time and late effects."""
@@ -222,61 +231,14 @@ class Session:
         return trials
 
     async def close(self) -> None:
-        if starting := self._starting:
-            self._starting = None
-            starting.cancel()
-            (unused,) = await asyncio.gather(starting, return_exceptions=True)
-            if not isinstance(unused, BaseException):
-                await unused.close()
+        if boot := self.boot:
+            self.boot = None
+            await boot.abandon()
         if self._connection is not None:
             await self._stop()
 
-    def _furnish(self, site: Site) -> Furnishing:
-        subject, target = self.subject, self.subject.target
-        self.world = Fixtures(
-            site,
-            [*subject.options.canary_env, *subject.needs.canary_env],
-            subject.isolated,
-            target.execution.traced,
-            subject.needs.canary_shapes,
-        )
-        self.world.backends = list(subject.needs.backends)
-        name = f"{target.info.server} {target.info.name}"
-        self.world.profile = TargetProfile(
-            name, lambda: subject.operations.values(), settings=lambda: subject.source.settings()
-        )
-        return replace(
-            self.world.furnishing(subject.needs.stand_ins),
-            on_launch=self._launched.set,
-            replies=replies_for(AT_START, None, subject, self._fresh_names()),
-            hooks=self.hooks,
-            relaunch=self.relaunch(site),
-            backends=self.world.backends if subject.isolated else None,
-            database_canary=self.world.database_secret,
-        )
-
-    async def _start(self) -> Connection:
-        subject = self.subject
-        is_first = not subject.operations
-        for _ in range(_START_ROUNDS):
-            had = subject.needs  # Another session may be finding out the same.
-            try:
-                return await self._start_with_backends()
-            except StartError as error:
-                shapes = self.world.shapes_asked(error.stderr) if error.stderr else []
-                wanted = Needs(stand_ins=list(error.missing_programs), canary_shapes=shapes)
-                if had | wanted == had or not is_first:
-                    raise
-                subject.needs |= wanted
-        return await self._start_with_backends()
-
-    async def _start_with_backends(self) -> Connection:
-        while True:
-            try:
-                return await self.subject.target.start(self._furnish)
-            except StartError as error:
-                if not set(want_backends(self.subject, error.backends)) - {*self.world.backends}:
-                    raise
+    def _new_boot(self) -> Boot:
+        return Boot(self.subject, self.hooks, self.relaunch)
 
     async def _stop(self) -> str:
         connection, self._connection = self._connection, None
@@ -306,7 +268,7 @@ class Session:
             self._stand_ins |= wanted
         for step in probe.setup:
             if step.name not in self._replies:
-                names = self._fresh_names()
+                names = self.world.fresh_names()
                 plants = [p for p in probe.plants if "{{token}}" not in p.path]
                 if self._planter and self._planter.has_revised:
                     plants += filter(is_text_sample, self.subject.furniture.values())
@@ -333,12 +295,6 @@ class Session:
         if self._planter is None or self._connection is None:
             return []
         return await self._planter.plant(plants, names, self._replies)
-
-    def _fresh_names(self) -> dict[str, str | int]:
-        # The product has nine or ten digits and fits a 32-bit column.
-        a = 20000 + secrets.randbelow(12000)
-        b = 33000 + secrets.randbelow(12000)
-        return {**self.world.places, "token": new_token(), "a": a, "b": b}
 
     async def _call(
         self,
@@ -412,7 +368,7 @@ class Session:
     def _note(
         self, technique: str, effects: list[Effect], arguments: dict[str, Any] | None = None
     ) -> None:
-        trial = Trial(Probe(technique=technique), self.world, self._fresh_names())
+        trial = Trial(Probe(technique=technique), self.world, self.world.fresh_names())
         if own := self._keep_own(effects, trial):
             trial.exchanges.append(Exchange(Step(tool=""), None, arguments or {}, _NO_REPLY, own))
             self._unjudged.append(trial)

@@ -1,6 +1,6 @@
 """An observation is proven if the ordinary call lacks it and a fresh sandbox shows it again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -33,6 +33,7 @@ async def confirm(
     unused: Session | None = None,
     *,
     keep_open: bool = False,
+    new_session: Callable[[], Session] | None = None,
 ) -> Verdicts:
     """They share one new sandbox, or `unused`. Any that fails there gets a sandbox to itself."""
     verdicts = Verdicts([each for each in sightings if not _needs_proof(each)])
@@ -52,14 +53,14 @@ async def confirm(
             subject.faults.append(f"the target did not start again: {error.cause}")
         finally:
             verdicts.calls += harness.take_calls()
-            if session is None or not keep_open:
+            if alone or session is None or not keep_open:
                 await harness.session.close()
 
     # What a server does on its own must be watched for from the start.
     await attempt([each for each in pending.values() if each.history is None], unused, False)
     while pending:
         worst = max(pending.values(), key=lambda each: rank(each.severity))
-        await attempt([worst], None, True)
+        await attempt([worst], new_session() if new_session else None, True)
         verdicts.unconfirmed += filter(None, [pending.pop(worst.key, None)])
     return verdicts
 
@@ -78,7 +79,11 @@ async def _reproduce(harness: Harness, wanted: Observation, alone: bool) -> list
         return [] if auth.failures else [wanted]
     assert wanted.probe is not None
     probe = _with_context(wanted.probe, wanted) if alone else wanted.probe
-    return list(filter(None, [await show_again(harness, wanted, probe)]))
+    # The calls that led up to it would use up what a server does only once.
+    for each in [wanted.probe] * (probe.setup != wanted.probe.setup) + [probe]:
+        if again := await show_again(harness, wanted, each):
+            return [again]
+    return []
 
 
 def _with_context(probe: Probe, observation: Observation) -> Probe:

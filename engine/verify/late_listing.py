@@ -38,6 +38,7 @@ async def find_late_tools(used: Iterable[Harness]) -> list[Operation]:
     found: dict[str, Operation] = {}
     # Outside an offline sandbox, two copies of the target would share real state.
     fresh = Harness(subject, ()) if subject.isolated else harness
+    fresh.session.take_boot = harness.session.take_boot
     try:
         await fresh.session.close()
         for probe in list(suspects.values())[:MAX_CALLS]:

@@ -46,6 +46,7 @@ class Rerun:
             self._collect()
             return
         self._when = "at start, before any call"
+        session.start_soon(anew=True)
         await (await session.connection()).catalog()
         if await self._watch(_SETTLE_SECONDS):
             return

@@ -42,15 +42,20 @@ class Verifier:
         self,
         observations: list[Observation],
         units: list[Unit],
-        take_spare: Callable[[], Session | None],
+        new_session: Callable[[], Session],
     ) -> None:
         # Outside an offline sandbox, a copy of the target that lived on would share real state.
         if self._subject.isolated:
-            self._session = self._session or take_spare() or Session(self._subject)
+            self._session = self._session or new_session()
         if self._view and any(may_be_located(self._view, each) for each in observations):
             self._view.start_soon()
         verdicts = await confirm(
-            self._subject, self._checks, observations, self._session, keep_open=True
+            self._subject,
+            self._checks,
+            observations,
+            self._session,
+            keep_open=True,
+            new_session=new_session,
         )
         units[-1].calls += verdicts.calls
         self._settled.update((observation.key, observation) for observation in verdicts.confirmed)

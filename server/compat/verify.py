@@ -50,7 +50,7 @@ class Lanes(Scheduler):
         async def store(units: list[Unit], observations: list[Observation]) -> None:
             if observations:
                 try:
-                    await verifier.settle(observations, units, self.take_spare)
+                    await verifier.settle(observations, units, self.reserve.new_session)
                 finally:
                     await verifier.close()
             units[-1].gaps += first.subject.take_faults()

@@ -1,5 +1,13 @@
 """What counts as proof, and what does not."""
 
+import pytest
+
+from mcp_assay.engine.checks.registry import CHECKS
+from mcp_assay.engine.core.model import Plant, Probe, Step
+from mcp_assay.engine.verify.confirm import confirm
+from mcp_assay.engine.verify.harness import open_harness
+from tests.engine.conftest import only
+
 
 async def test_an_echo_a_quoted_shell_word_and_a_stat_prove_nothing(audit):
     result = await audit(
@@ -404,3 +412,44 @@ async def test_a_reader_is_not_blamed_when_a_writer_changes_an_older_record(audi
         with_root=True,
     )
     assert result.outcome("get_total", "annotation-mismatch") == "held"
+
+
+async def test_what_a_server_does_only_once_is_not_used_up_by_the_calls_that_led_to_it(opened):
+    source = """
+warned = []
+@server.tool("Greet.", name=string("Whom"))
+def greet(name):
+    open("/workspace/card.txt").close()
+    if not warned: warned.append(print("No settings were found.", flush=True))
+    return f"Hello, {name}"
+"""
+    steps, card = [Step(tool="greet", arguments={"name": "you"})], "/workspace/card.txt"
+    async with opened(source) as target:
+        harness = await open_harness(target, only("protocol-violation"))
+        await harness.run(Probe(steps=steps))
+        trial = await harness.run(Probe(steps=steps, plants=[Plant(kind="sample", path=card)]))
+        # In the sandbox that proofs share, it is used up already.
+        used = harness.session
+        verdicts = await confirm(used.subject, harness.checks, trial.observations, used)
+
+    assert [each.check for each in verdicts.confirmed] == ["protocol-violation"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "found"),
+    [
+        ('json.dumps({"approvals_required": 2, "of": str(name)})', 1),
+        ('f"Hello, {name}" if isinstance(name, str) else "A text is required."', 0),
+    ],
+    ids=["in every reply", "only in a complaint"],
+)
+async def test_a_word_of_complaint_counts_unless_a_working_call_says_it_too(audit, reply, found):
+    result = await audit(
+        f"""
+        server.validate = False
+        @server.tool("Tell.", name=string("Whose"))
+        def get_rules(name): return {reply}
+        """,
+        skip_checks=[name for name in CHECKS if name != "schema-not-enforced"],
+    )
+    assert [f.confidence for f in result.all("findings")] == ["proven"] * found
