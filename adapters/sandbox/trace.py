@@ -20,6 +20,7 @@ _FORKS = (b"clone", b"clone3", b"fork", b"vfork")
 _EXECS = (b"execve", b"execveat")
 _SENDS = "connect sendto sendmsg sendmmsg"
 _SOCKETS_KEPT = 1024
+_LOOKUPS_KEPT = 20_000
 
 _TEXT = rb'"((?:[^"\\]++|\\.)*+)"'
 _DESCRIPTOR = rb"(?:AT_FDCWD|-?\d+)(?:<([^>]*+)>(?:\(deleted\))?)?"
@@ -35,6 +36,10 @@ _SUPERSEDED = re.compile(rb"superseded by execve in pid (\d+)")
 _CHILD = re.compile(rb"(\d+)(?: /\* (\d+) in strace's PID NS \*/)?")
 _CHANGED_PID = re.compile(rb" <pid changed to \d+ \.\.\.>")
 _OPENS_TO_WRITE = re.compile(rb"O_WRONLY|O_RDWR|O_CREAT|O_TRUNC")
+_IN_A_LIBRARY = re.compile(
+    rb"(?:l?stat|newfstatat|statx)\((?:AT_FDCWD<[^>]{0,200}>, )?"
+    rb'"(?=[^"]{0,200}(?:-packages|/node_modules)/)/[^"\\]{0,300}+", [^"]{0,200} = 0'
+)
 _UNFINISHED = b" <unfinished ...>"
 
 Resolver = Callable[[str], str]
@@ -117,6 +122,8 @@ class TraceParser:
         self._cwds: dict[int, _Cwd] = {}
         self._bound: dict[bytes, tuple[str, bool]] = {}
         """For each socket that is not reported yet, its address and whether it listens."""
+        self._found_in_libraries: set[bytes] = set()
+        """Lookups that are told once. Some clients go through thousands of files for each call."""
         self._branches: dict[int, int] = {}
         self._branch_count = 0
         self._started = False
@@ -142,11 +149,13 @@ class TraceParser:
         # Resolving a path looks up each of its parents again and again, which adds nothing.
         looked_up: set[bytes] = set()
         for line in lines:
-            if (call := line.partition(b" ")[2].lstrip()).startswith(b'readlink("/'):
-                if call in looked_up:
-                    continue
-                if not call.endswith(_UNFINISHED):
-                    looked_up.add(call)
+            call = line.partition(b" ")[2].lstrip()
+            if call in self._found_in_libraries or call in looked_up:
+                continue
+            if call.startswith(b'readlink("/') and not call.endswith(_UNFINISHED):
+                looked_up.add(call)
+            elif _IN_A_LIBRARY.fullmatch(call) and len(self._found_in_libraries) < _LOOKUPS_KEPT:
+                self._found_in_libraries.add(call)
             self._read(line)
         found, self._found = self._found, []
         return found

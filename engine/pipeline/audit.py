@@ -18,7 +18,7 @@ from mcp_assay.engine.pipeline.auth_probes import run_auth_probes
 from mcp_assay.engine.pipeline.coverage import coverage_of, note_unseen_work, why_unreached
 from mcp_assay.engine.pipeline.cross_tool import SHARES, probe_across_tools
 from mcp_assay.engine.pipeline.examine import Examination, OverBudget
-from mcp_assay.engine.pipeline.forecast import Forecast, in_probing_order, unit_name
+from mcp_assay.engine.pipeline.forecast import Forecast, in_probing_order, slowest_first, unit_name
 from mcp_assay.engine.pipeline.helpers import Helpers
 from mcp_assay.engine.pipeline.hidden_tools import HiddenTools
 from mcp_assay.engine.pipeline.lanes import Scheduler, Task
@@ -164,6 +164,8 @@ class Audit:
         tools = [op for op in self.operations if (manner(op) == Manner.DELETES) == deleters]
         if not deleters:
             tools = in_probing_order(tools, self.reach.recipes)
+        if len(self.lanes.harnesses) > 1:
+            tools = slowest_first(tools, self.reach.recipes)
         tasks = [Task(unit_name(op), partial(self._examine, op)) for op in tools]
         await self._run_phase("probe", tasks, finished)
         finished.update(task.name for task in tasks)

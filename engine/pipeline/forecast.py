@@ -41,6 +41,13 @@ def in_probing_order(tools: Iterable[Operation], recipes: Mapping[str, Recipe]) 
     )
 
 
+def slowest_first(tools: list[Operation], recipes: Mapping[str, Recipe]) -> list[Operation]:
+    """For several lanes: one takes the slow tool that the others would else end by waiting for."""
+    slow = [recipe for tool in tools if (recipe := recipes.get(tool.name)) and recipe.is_slow]
+    slowest = max(slow, key=lambda recipe: recipe.seconds * _size(recipe.operation), default=None)
+    return sorted(tools, key=lambda tool: not (slowest and tool.name == slowest.operation.name))
+
+
 class Forecast:
     def __init__(self, tools: Iterable[Operation], clock: Callable[[], float] = time.monotonic):
         self._left = {one_line(unit_name(tool), 2000): _size(tool) for tool in tools}

@@ -144,3 +144,19 @@ def test_a_listening_port_is_reported_once_its_number_is_known():
 """
     found = [(effect.kind, effect.subject) for effect in TraceParser("/").feed(log.encode())]
     assert found[1:] == [("listen", "[::1]:81"), ("listen", "0.0.0.0:80")]
+
+
+@pytest.mark.parametrize(
+    ("path", "result", "times"),
+    [
+        ("/v/site-packages/botocore/data/ec2", "0", 1),
+        ("/app/node_modules/zod/index.js", "0", 1),
+        ("/app/node_modules/notes/sample.json", "-1 ENOENT (No such file or directory)", 3),
+        ("/workspace/sample.txt", "0", 3),
+    ],
+)
+def test_only_a_library_file_that_was_found_is_told_once(path, result, times):
+    line = f'1 newfstatat(AT_FDCWD</w>, "{path}", 0x7ffc10, 0) = {result}'
+
+    assert described(*[line] * 3) == described(line) * times
+    assert len(parse(*[line] * 3, piece=7)) == times

@@ -4,7 +4,7 @@ import pytest
 
 from mcp_assay.engine.core.effects import Effect
 from mcp_assay.engine.core.model import Step, Unit
-from mcp_assay.engine.pipeline.forecast import Forecast, in_probing_order
+from mcp_assay.engine.pipeline.forecast import Forecast, in_probing_order, slowest_first
 from mcp_assay.engine.ports.target import Operation, Reply
 from mcp_assay.engine.runtime.trial import Exchange
 
@@ -39,3 +39,19 @@ def test_tools_whose_input_reaches_a_program_or_a_file_are_probed_first():
     }
     order = [tool.name for tool in in_probing_order(tools, recipes)]
     assert order == ["get_program", "get_file", "get_plain", "get_other_program"]
+
+
+@pytest.mark.unit
+@pytest.mark.parametrize(
+    ("seconds", "order"), [((0.1, 0.2, 0.1, 0.3), "abcd"), ((0.1, 3, 2, 0.3), "cabd")]
+)
+def test_only_the_slow_tool_with_the_most_work_goes_ahead(seconds, order):
+    sizes = {"a": "x", "b": "x", "c": "xyz", "d": "x"}
+    tools = [
+        Operation(n, "tool", "", {"properties": dict.fromkeys(s)}, {}) for n, s in sizes.items()
+    ]
+    recipes = {
+        tool.name: SimpleNamespace(operation=tool, seconds=taken, is_slow=taken > 1)
+        for tool, taken in zip(tools, seconds, strict=True)
+    }
+    assert "".join(tool.name for tool in slowest_first(tools, recipes)) == order
