@@ -87,6 +87,9 @@ class Pipes:
             preexec_fn=before_exec,
         )
         self._ours.pop_all()
+        # Else each message that we send hands our core to the target, and other lanes wait for us.
+        with suppress(OSError):
+            os.sched_setscheduler(process.pid, os.SCHED_BATCH, os.sched_param(0))
         return Launched(
             process, stdin[0], stdout[0], stderr[0], self._status, self._trace, self._trace_writer
         )

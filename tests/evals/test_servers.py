@@ -8,7 +8,7 @@ import pytest
 
 from mcp_assay.evals.corpus import cases
 from mcp_assay.evals.releases import LISTS
-from mcp_assay.evals.timed_run import split_time
+from mcp_assay.evals.timed_run import Costs, _sample, split_time
 
 
 @pytest.mark.unit
@@ -43,3 +43,19 @@ def test_a_bad_list_is_named(text, only, cause, tmp_path):
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 2
     assert cause in done.stderr
+
+
+def test_memory_that_a_fork_shares_counts_once():
+    source = """
+import os, sys
+held = b"x" * 200_000_000
+if os.fork() == 0:
+    own = b"y" * 50_000_000
+    print(flush=True)
+sys.stdin.read()
+"""
+    pipe, costs = subprocess.PIPE, Costs()
+    with subprocess.Popen([sys.executable, "-c", source], stdin=pipe, stdout=pipe) as process:
+        process.stdout.readline()
+        _sample(process.pid, costs)
+    assert 250 < costs.megabytes < 350
