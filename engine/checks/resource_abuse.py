@@ -69,13 +69,14 @@ class ResourceAbuse(Check):
             await self._counts(point)
         elif point.sinks.fetched:
             await point.send_page("a page with no end", body=_PARAGRAPH, endless=True)
-        elif point.is_text and not point.sinks.network:
+        elif point.is_text:
             is_pattern = point.guess.role == "regex" or "regex" in point.sinks.inside
             if (is_pattern or _REGEX_ERROR.search(point.errors)) and await self._patterns(point):
                 return
             if _may_be_a_glob(point) and await self._shows(point, scaling.GLOB):
                 return
-            if not point.sinks.anywhere and point.guess.role != "regex":
+            # Text that goes on to the network is often converted or validated first.
+            if not (point.sinks.in_path or point.sinks.in_command or point.guess.role == "regex"):
                 await self._texts(point)
 
     async def _shows(self, point: InjectionPoint, scalable: scaling.Scalable) -> bool:

@@ -57,6 +57,30 @@ async def test_growth_is_proven_at_small_sizes(written):
         assert (await replay(target, ONLY_THIS, found["find"])).replay.verdict == "fixed"
 
 
+SENDS_ON = """
+from urllib.parse import quote
+from urllib.request import urlopen
+def send(path, text=""):
+    return str(urlopen("http://wiki.sample.test/" + path, text.encode(), timeout=5).status)
+def scan(text):
+    return sum(1 for at, c in enumerate(text) if c == "[" for d in text[at:] * 30 if d != "]")
+@server.tool("Publish a page.", text=string("Markdown"))
+def converted(text): return send("pages", f"<p data-depth={scan(text)}>{text}</p>")
+@server.tool("Touch a page.", slug=string("Which"))
+def validated(slug): return send(f"pages?slug={quote(slug)}&{bool(re.fullmatch('(a+)+', slug))}")
+@server.tool("Publish a page.", text=string("HTML"))
+def passed_on(text): return send("pages", text)
+"""
+
+
+async def test_text_is_probed_though_it_goes_on_to_a_web_api(audit):
+    result = await audit(SENDS_ON, skip_checks=ONLY_THIS.skip_checks)
+    assert {(f.tool, f.argument, f.confidence) for f in result.all("findings")} == {
+        ("converted", "text", "proven"),
+        ("validated", "slug", "proven"),
+    }
+
+
 def measured(cost, chance, error=0.0):
     """With overhead, a core that is up to a third slower at times, and a pause now and then."""
     overhead, calls = chance.uniform(0.0002, 0.005), []
