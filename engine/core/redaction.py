@@ -138,7 +138,8 @@ _SHAPES = (
     r"|(?P<jwt>eyJ[\w-]{8,2000}+\.eyJ[\w-]{8,8000}+\.[\w-]*)"
     r")"
     r"|(?P<private_key>-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----"
-    r"(?:[\w+/=\s\\:,]|-(?!-))*+(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?)"
+    # Atomic, since before Python 3.11.5 a possessive group keeps part of a turn that failed.
+    r"(?>(?:[\w+/=\s\\:,]++|-(?!-))*)(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?)"
     r"|\b[Bb]earer (?P<bearer_token>(?=[\w.~+/-]{0,40}[0-9])[\w.~+/-]{16,}=*)"
     r"|://[^\s/:@]{0,128}+:(?P<password>[^\s/?#\"]{1,256})@"
 )

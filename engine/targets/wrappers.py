@@ -17,7 +17,8 @@ _SHELL = re.compile(r"(?:ba|da|z|k|a)?sh")
 _SHELL_FLAG = re.compile(r"-[lieuc]+|--login|--noprofile|--norc")
 _TOKEN = re.compile(
     r"""[ \t]*+(?:(?P<end>&&|;|\r?\n|\Z)|(?P<stderr>2>>?[ \t]*+[\w/.~-]++)"""
-    r"""|(?P<word>(?!\#)(?:'[^']*+'|"(?:[^"\\`]|\\.)*+"|\\.|[^\s'"\\;&|<>()`])++))""",
+    # Atomic, since before Python 3.11.5 a possessive group keeps part of a turn that failed.
+    r"""|(?P<word>(?!\#)(?>(?:'[^']*+'|"(?:[^"\\`]|\\.)*+"|\\.|[^\s'"\\;&|<>()`])+)))""",
     re.DOTALL,
 )
 _QUOTED_OR_VARIABLE = re.compile(r"""('[^']*'|\\.)|("(?:[^"\\]|\\.)*")|\$([A-Za-z_]\w*)""")

@@ -29,7 +29,7 @@ async def test_a_python_script_runs_in_its_project(bench, monkeypatch):
     bench.write("greeting.txt", "hello")
     bench.write("src/words.py", "TEXT = open('greeting.txt').read()")
     bench.write("src/server.py", "import sys, words; print(words.TEXT, *sys.argv[1:])")
-    prepared = await bench.prepare("python -u src/server.py -c x", env=NO_PATH)
+    prepared = await bench.prepare("python3 -u src/server.py -c x", env=NO_PATH)
     assert await bench.run(prepared) == "hello -c x"
     assert (prepared.info.server, prepared.info.source) == ("src/server.py", str(bench.cwd))
     assert data_mounts(prepared) == [str(bench.cwd)]

@@ -117,6 +117,7 @@ def test_lines_that_only_look_like_a_package(line):
         ("sh -c 'npx notes | tee log'", "code on the command line"),
         ("sh -c 'npx notes $HOME'", "code on the command line"),
         ("sh -c 'true; npx notes'", "code on the command line"),
+        ("sh -c 'npx notes a\"b'", "code on the command line"),
         ("sh -c 'npx --registry https://x.test notes'", "name and version only"),
         ("npx --regis https://x.test notes", "name and version only"),
         ("npx --ignore-scripts=false notes", "name and version only"),
