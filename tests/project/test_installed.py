@@ -14,7 +14,7 @@ from mcp_assay.evals.twins.catalog import twin_named
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 PACKAGES = ("adapters", "engine", "evals", "server")
-# .ci/run names conda-forge's newest.
+# .ci/run names a recent one from conda-forge.
 OTHER_PYTHON = os.environ.get("MCP_ASSAY_TEST_PYTHON") or sys.executable
 
 
