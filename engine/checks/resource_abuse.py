@@ -76,7 +76,7 @@ class ResourceAbuse(Check):
             if _may_be_a_glob(point) and await self._shows(point, scaling.GLOB):
                 return
             # Text that goes on to the network is often converted or validated first.
-            if not (point.sinks.in_path or point.sinks.in_command or point.guess.role == "regex"):
+            if not point.sinks.local and point.guess.role != "regex":
                 await self._texts(point)
 
     async def _shows(self, point: InjectionPoint, scalable: scaling.Scalable) -> bool:

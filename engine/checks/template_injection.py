@@ -44,7 +44,7 @@ class TemplateInjection(Check):
         return {Technology.TEMPLATES} if _ENGINE.search(text) else set()
 
     async def probe(self, point: InjectionPoint) -> None:
-        if not point.is_text or point.sinks.in_command or point.sinks.in_path:
+        if not point.is_text or point.sinks.local:
             return
         likely = point.guess.role == "template" or "template" in point.sinks.inside
         likely = likely or bool(_TEMPLATE_ERROR.search(point.errors))

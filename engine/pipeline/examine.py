@@ -292,9 +292,8 @@ class Examination:
                 *sorted(point.sinks.inside),
                 _gist(point),
             )
-            local = point.sinks.in_command or point.sinks.in_path
             lands = point.sinks.anywhere or point.sinks.inside or not must_land
-            if signature not in self._probed and (point.internet_up or local) and lands:
+            if signature not in self._probed and (point.internet_up or point.sinks.local) and lands:
                 self._probed.add(signature)
                 await self._probe(point, self._harness.checks)
 

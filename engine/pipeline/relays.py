@@ -48,7 +48,7 @@ class Relays:
             trial = await self._fire(recipe, probe)
             sinks = Sinks()
             sinks.add(trial.token, trial.last.effects, trial.world)
-            if sinks.in_path or sinks.in_command or not (routes or trial.last.succeeded):
+            if sinks.local or not (routes or trial.last.succeeded):
                 return None
             routes.append(_route(trial.last))
         return routes

@@ -63,8 +63,12 @@ class Sinks:
         return self.before is not None
 
     @property
+    def local(self) -> bool:
+        return self.in_path or self.in_command
+
+    @property
     def anywhere(self) -> bool:
-        return self.in_path or self.in_command or self.network
+        return self.local or self.network
 
     @property
     def in_command(self) -> bool:
